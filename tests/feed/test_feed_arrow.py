@@ -2,6 +2,9 @@
 
 import operator
 import os
+import subprocess
+import sys
+import threading
 from pathlib import Path
 
 import datasets
@@ -213,3 +216,27 @@ def test_a_data_set_whose_file_has_shrunk(tmp_path, is_selected):
     os.truncate(next(tmp_path.glob("data*.arrow")), 0)
     with pytest.raises(ValueError, match="maps a file that has been cut short"):
         brim.Feed(dataset)
+
+
+@pytest.mark.parametrize("processors", [1, 4])
+@pytest.mark.parametrize("group_rows", [ROWS, 90])
+def test_row_groups_are_decoded_on_threads_and_joined_in_order(monkeypatch, processors, group_rows):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(processors))
+    monkeypatch.setattr("brim._data.arrow._FEWEST_THREADED_BYTES", 0)
+    monkeypatch.setattr("brim._data.files.BLOCK_BYTES", 2000)
+    monkeypatch.setattr("brim._data.read_ahead._ROWS_AHEAD", 300)
+    threads = set(threading.enumerate())
+    pq.write_table(TABLE, "a.parquet", row_group_size=group_rows)
+    assert_rows("a.parquet", TABLE.to_pylist())
+    nulls = pa.array(NUMBERS, mask=np.isin(NUMBERS, [1000, 1100, 1499]))
+    pq.write_table(pa.table({"x": nulls}), "b.parquet", row_group_size=group_rows)
+    with pytest.raises(ValueError, match=r"has a null in row 1000 of b\.parquet"):
+        brim.Feed("b.parquet")
+    assert set(threading.enumerate()) <= threads
+
+
+def test_parquet_of_numbers_imports_no_more_than_its_reader():
+    pq.write_table(TABLE.select(["id", "half", "fixed", "tokens"]), "a.parquet")
+    job = "import brim, sys; list(brim.Feed('a.parquet')); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", job], text=True).split()
+    assert {"pyarrow", "pandas", "pyarrow.compute"} & set(modules) == {"pyarrow"}

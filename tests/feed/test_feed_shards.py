@@ -1,5 +1,6 @@
 """Patterns that match many array files, lazy arrays, and the paths that a feed cannot read."""
 
+import asyncio
 import os
 import re
 import resource
@@ -124,6 +125,17 @@ def test_zarr_open_or_by_path(options):
     array = zarr.create_array("a.zarr", data=CUBE, **options)
     for data in (array, "a.zarr"):
         assert_feeds(data, CUBE)
+
+
+@pytest.mark.parametrize("processors", [1, 3])
+def test_zarr_in_any_store_and_under_a_running_loop(monkeypatch, processors):
+    async def as_in_a_notebook(store):
+        assert_feeds(zarr.open(store), CUBE)
+
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(processors))
+    for store in ("a.zarr", zarr.storage.MemoryStore()):
+        zarr.create_array(store, data=CUBE, chunks=(7, 2, 4))
+        asyncio.run(as_in_a_notebook(store))
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "S3", "f4", "f8", "c16"])

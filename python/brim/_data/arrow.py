@@ -10,13 +10,12 @@ import contextlib
 import functools
 import importlib
 import io
-import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Callable
 
 from brim import _native
-from brim._data import files, formats, read_ahead
+from brim._data import files, formats
 from brim._data.arrow_columns import ArrowColumn, Chunk, nested
 from brim._data.files import Store
 from brim._data.libraries import is_instance, require
@@ -24,24 +23,32 @@ from brim._data.memory_maps import MemoryMaps
 from brim._data.parts import MappedFile
 
 _PACKED = "has packed, compressed or short columns"
+_FEWEST_THREADED_BYTES = 1 << 20  # of a Parquet column
+
+Sections = Iterable[Iterator[Chunk]]
 
 
 def _columns(
-    source: str, reason: str, schema: Any, chunks: Callable[[str], Iterator[Chunk]]
+    source: str,
+    reason: str,
+    schema: Any,
+    sections: Callable[[str], Sections],
+    is_slow: bool = False,
 ) -> dict[str, Any]:
     if len(set(schema.names)) < len(schema.names):
         raise ValueError(f"{source} has several columns of one name: {schema.names}")
     return {
         field.name: nested(
-            ArrowColumn(source, reason, field.type, functools.partial(chunks, field.name))
+            ArrowColumn(
+                source, reason, field.type, functools.partial(sections, field.name), is_slow
+            )
         )
         for field in schema
         if not field.name.startswith("__index_level_")  # pandas saves its row labels so
     }
 
 
-def _numbered(place: str, arrays: Iterable[Any]) -> Iterator[Chunk]:
-    row = 0
+def _numbered(place: str, arrays: Iterable[Any], row: int = 0) -> Iterator[Chunk]:
     for array in arrays:
         yield Chunk(array, place, row)
         row += len(array)
@@ -65,17 +72,17 @@ class _File:
     def _open(self, descriptor: int) -> None:
         raise NotImplementedError
 
-    def _chunks(self, column: str) -> Iterator[Chunk]:
+    def sections(self, column: str) -> Sections:
         raise NotImplementedError
 
-    def chunks(self, column: str) -> Iterator[Chunk]:
+    def _checked(self, column: str, chunks: Iterator[Chunk], expected: int) -> Iterator[Chunk]:
         rows = 0
         with self._reading():
-            for chunk in self._chunks(column):
+            for chunk in chunks:
                 rows += len(chunk.array)
                 yield chunk
-        if rows != self.rows:
-            raise ValueError(f"{self.path} is damaged: {column!r} has {rows} of {self.rows} rows")
+        if rows != expected:
+            raise ValueError(f"{self.path} is damaged: {column!r} has {rows} of {expected} rows")
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:
@@ -112,33 +119,68 @@ class _ParquetFile(_File):
     """It stays open, since opening takes time for each column that it has."""
 
     def _open(self, descriptor: int) -> None:
-        source = _ReopenedFile(self.path, os.fstat(descriptor).st_size)
-        # With a buffer, pyarrow reads a page at a time, and not a whole row group.
-        self._file = require("pyarrow.parquet", self.path).ParquetFile(
-            source, pre_buffer=False, buffer_size=1 << 20, page_checksum_verification=True
-        )
+        self._file = self._reader(_ReopenedFile(self.path, os.fstat(descriptor).st_size))
         self.schema, self._metadata = self._file.schema_arrow, self._file.metadata
+        self._groups = list(map(self._metadata.row_group, range(self._metadata.num_row_groups)))
         self.rows = self._metadata.num_rows
+        if self.rows != sum(group.num_rows for group in self._groups):
+            raise ValueError(f"{self.path} is damaged: its row groups lack its {self.rows} rows")
         self._leaves = collections.defaultdict(list)
         for leaf, names in enumerate(self._file.reader.column_paths):
             self._leaves[names[0]].append(leaf)
 
-    def _batches(self, column: str, rows: int) -> Iterator[Any]:
-        batches = self._file.iter_batches(rows, columns=[column], use_threads=False)
-        return (batch.column(column) for batch in batches)
+    def _reader(self, source: Any, metadata: Any = None) -> Any:
+        # With a buffer, pyarrow reads a page at a time, and not a whole row group.
+        return require("pyarrow.parquet", self.path).ParquetFile(
+            source,
+            metadata=metadata,
+            pre_buffer=False,
+            buffer_size=1 << 16,
+            page_checksum_verification=True,
+        )
 
-    def _rows_in_batch(self, column: str) -> int:
+    def sections(self, column: str) -> Sections:
+        """Runs of row groups, each with about a block of the column or more."""
+        runs: list[list[int]] = [[]]
+        size = 0
+        for number, group in enumerate(self._groups):
+            if size >= files.BLOCK_BYTES:
+                runs.append([])
+                size = 0
+            runs[-1].append(number)
+            size += sum(group.column(i).total_uncompressed_size for i in self._leaves[column])
+        first = 0
+        for run in runs:
+            rows = sum(self._groups[number].num_rows for number in run)
+            is_alone = len(runs) == 1 and size < files.BLOCK_BYTES
+            chunks = _numbered(self.path, self._arrays(column, run, is_alone), first)
+            yield self._checked(column, chunks, rows)
+            first += rows
+
+    def _arrays(self, column: str, groups: list[int], is_alone: bool) -> Iterator[Any]:
+        """A long section has a reader of its own, which needs no lock of Python's."""
+        with contextlib.ExitStack() as opened:
+            file = self._file
+            if not is_alone:
+                source = opened.enter_context(self._arrow.OSFile(os.fsencode(self.path)))
+                file = self._reader(source, self._metadata)
+            read = functools.partial(
+                file.iter_batches, row_groups=groups, columns=[column], use_threads=False
+            )
+            for batch in read(self._rows_in_batch(column, groups, read)):
+                yield batch.column(column)
+
+    def _rows_in_batch(self, column: str, groups: list[int], read: Callable[[int], Any]) -> int:
         """The file counts values, but says what strings take only while they are encoded."""
-        sample = next(self._batches(column, 16))
-        limits = [1 << 16, _rows_in_block(len(sample), 4 * sample.nbytes)]
-        for group in map(self._metadata.row_group, range(self._metadata.num_row_groups)):
-            leaves = map(group.column, self._leaves[column])
-            size = sum(16 * leaf.num_values + leaf.total_uncompressed_size for leaf in leaves)
+        limits, has_strings = [1 << 16], False
+        for group in map(self._groups.__getitem__, groups):
+            leaves = list(map(group.column, self._leaves[column]))
+            size = sum(max(8 * leaf.num_values, leaf.total_uncompressed_size) for leaf in leaves)
             limits += [_rows_in_block(group.num_rows, size)] if group.num_rows else []
+            has_strings |= any("BYTE_ARRAY" in leaf.physical_type for leaf in leaves)
+        if has_strings and (sample := next(read(16), None)):
+            limits.append(_rows_in_block(len(sample), 4 * sample.nbytes))
         return min(limits)
-
-    def _chunks(self, column: str) -> Iterator[Chunk]:
-        return _numbered(self.path, self._batches(column, self._rows_in_batch(column)))
 
 
 class _ArrowFile(_File):
@@ -187,6 +229,9 @@ class _ArrowFile(_File):
         batches = self._batches([field] if self._picks else [])
         return (batch.column(0 if self._picks else field) for batch in batches)
 
+    def sections(self, column: str) -> Sections:
+        return [self._checked(column, self._chunks(column), self.rows)]
+
     def _chunks(self, column: str) -> Iterator[Chunk]:
         with self._surviving_truncation():  # also while the caller reads each chunk
             for chunk in _numbered(self.path, self._arrays(self.schema.get_field_index(column))):
@@ -202,10 +247,9 @@ def open_files(source: str, paths: Sequence[str], store: Store) -> tuple[dict[st
     first = (full or opened)[0]
 
     column_bytes = sum(map(os.path.getsize, paths)) // max(len(first.schema), 1)
-    is_slow = kind == formats.PARQUET and column_bytes > files.BLOCK_BYTES
-    chain = read_ahead.chained if is_slow else itertools.chain.from_iterable
+    is_slow = kind == formats.PARQUET and column_bytes > _FEWEST_THREADED_BYTES
 
-    def chunks(column: str) -> Iterator[Chunk]:
+    def sections(column: str) -> Sections:
         expected = first.schema.field(column).type
         for file in full:
             found = file.schema.field(column).type
@@ -213,7 +257,7 @@ def open_files(source: str, paths: Sequence[str], store: Store) -> tuple[dict[st
                 raise ValueError(
                     f"{column!r} is {found} in {file.path}, but {expected} in {first.path}"
                 )
-        yield from chain(file.chunks(column) for file in full)
+        return (section for file in full for section in file.sections(column))
 
     for file in full:
         if sorted(file.schema.names) != sorted(first.schema.names):
@@ -222,7 +266,7 @@ def open_files(source: str, paths: Sequence[str], store: Store) -> tuple[dict[st
                 f"but {first.path} has {first.schema.names}"
             )
     reason = "is Parquet" if kind == formats.PARQUET else _PACKED
-    return _columns(source, reason, first.schema, chunks), [file.rows for file in opened]
+    return _columns(source, reason, first.schema, sections, is_slow), [file.rows for file in opened]
 
 
 def _watch_chunks(name: str, column: Any, maps: MemoryMaps) -> Iterator[Chunk]:
@@ -248,10 +292,13 @@ def _chunks_in_place(name: str, column: Any, maps: MemoryMaps) -> Iterator[Chunk
 def unpack(name: str, data: Any, maps: MemoryMaps) -> Any:
     """The columns of one of the libraries' objects. Anything else stays as it is."""
     if is_instance(data, "pyarrow", "Table", "RecordBatch"):
-        return _columns(name, _PACKED, data.schema, lambda c: _chunks_in_place(name, data[c], maps))
+        return _columns(
+            name, _PACKED, data.schema, lambda c: [_chunks_in_place(name, data[c], maps)]
+        )
     if is_instance(data, "pyarrow", "Array", "ChunkedArray"):
-        chunks = functools.partial(_chunks_in_place, name, data, maps)
-        return nested(ArrowColumn(name, _PACKED, data.type, chunks))
+        return nested(
+            ArrowColumn(name, _PACKED, data.type, lambda: [_chunks_in_place(name, data, maps)])
+        )
     if is_instance(data, "datasets", "Dataset") and data.format["type"] != "custom":
         return _unpack_dataset(name, data, maps)
     return data
@@ -273,11 +320,11 @@ class _Decoded:
 def _unpack_dataset(name: str, dataset: Any, maps: MemoryMaps) -> dict[str, Any]:
     table = dataset.data.table
 
-    def selected(column: str) -> Iterator[Chunk]:
+    def selected(column: str) -> Sections:
         collections.deque(_watch_chunks(name, table[column], maps), 0)
         rows = min(_rows_in_block(len(table), table[column].nbytes), 4096)
         blocks = dataset.with_format("arrow").select_columns([column]).iter(rows)
-        return _numbered(name, (block[column].combine_chunks() for block in blocks))
+        return [_numbered(name, (block[column].combine_chunks() for block in blocks))]
 
     # `shuffle`, `select` and `filter` leave the table as it is, and keep a list of its rows.
     if getattr(dataset, "_indices", True) is None:

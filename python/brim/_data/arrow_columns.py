@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
+from brim._data import read_ahead
 from brim._data.files import Store
-from brim._data.parts import Joined, Joiner, Ragged
+from brim._data.parts import Joined, Joiner, Part, Ragged, borrowed
 from brim._data.tables import Array
 
 _FEWEST_BORROWED_BYTES = 4096  # shorter chunks are quicker to find once they are copied together
@@ -31,12 +33,19 @@ class ArrowColumn:
     source: str
     reason: str  # why it may have to be copied
     type: Any
-    chunks: Callable[[], Iterator[Chunk]]
+    sections: Callable[[], Iterable[Iterator[Chunk]]]  # its chunks, in runs
+    is_slow: bool = False  # to decode, so that its sections are worth a thread each
+
+
+@functools.cache
+def _tests(names: tuple[str, ...]) -> list[Callable[[Any], bool]]:
+    """Those that this version of pyarrow has."""
+    types = sys.modules["pyarrow"].types
+    return [getattr(types, f"is_{name}") for name in names if hasattr(types, f"is_{name}")]
 
 
 def _is(kind: Any, *names: str) -> bool:
-    types = sys.modules["pyarrow"].types
-    return any(getattr(types, f"is_{name}", lambda _: False)(kind) for name in names)
+    return any(test(kind) for test in _tests(names))
 
 
 def _is_list(kind: Any) -> bool:
@@ -52,14 +61,17 @@ def _is_text(kind: Any) -> bool:
 def nested(column: ArrowColumn) -> Any:
     """The column, or for a struct a dict of its fields."""
 
-    def chunks(index: int) -> Iterator[Chunk]:
-        return (chunk._replace(array=chunk.array.flatten()[index]) for chunk in column.chunks())
+    def sections(index: int) -> Iterator[Iterator[Chunk]]:
+        for section in column.sections():
+            yield (chunk._replace(array=chunk.array.flatten()[index]) for chunk in section)
 
     if not _is(column.type, "struct"):
         return column
     return {
         field.name: nested(
-            dataclasses.replace(column, type=field.type, chunks=functools.partial(chunks, index))
+            dataclasses.replace(
+                column, type=field.type, sections=functools.partial(sections, index)
+            )
         )
         for index, field in enumerate(column.type)
     }
@@ -71,10 +83,27 @@ def _plain(array: Any) -> Any:
     return array.dictionary_decode() if _is(array.type, "dictionary") else array
 
 
+def _numbers(array: Any) -> Array:
+    """As `to_numpy`, for integers or floats with no null. That imports pandas, which is slow."""
+    kind = "f" if _is(array.type, "floating") else "i" if _is(array.type, "signed_integer") else "u"
+    size = array.type.bit_width // 8
+    data = array.buffers()[1].slice(array.offset * size) if len(array) else b""
+    return np.frombuffer(data, f"{kind}{size}", len(array))
+
+
 def _lengths(lists: Any) -> Array:
     if _is(lists.type, "fixed_size_list") or not len(lists):
         return np.full(len(lists), getattr(lists.type, "list_size", 0), np.int64)
-    return np.diff(lists.offsets.to_numpy()).astype(np.int64, copy=False)
+    return np.diff(_numbers(lists.offsets)).astype(np.int64, copy=False)
+
+
+def _items(lists: Any) -> Any:
+    """As `flatten`, for lists with no null. That imports pyarrow.compute, which is slow."""
+    if _is(lists.type, "fixed_size_list") or not len(lists):
+        size = getattr(lists.type, "list_size", 0)
+        return lists.values.slice(lists.offset * size, len(lists) * size)
+    offsets = lists.offsets
+    return lists.values[offsets[0].as_py() : offsets[-1].as_py()]
 
 
 def _first_null(array: Any) -> int | None:
@@ -82,7 +111,7 @@ def _first_null(array: Any) -> int | None:
     array = _plain(array)
     if array.null_count:
         return int(array.is_null().index(True).as_py())
-    inner = _first_null(array.flatten()) if _is_list(array.type) else None
+    inner = _first_null(_items(array)) if _is_list(array.type) else None
     return None if inner is None else int(np.searchsorted(_lengths(array).cumsum(), inner, "right"))
 
 
@@ -94,19 +123,29 @@ def _text(array: Any) -> tuple[Array, Array]:
     return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], np.diff(bounds)
 
 
+class _Block(NamedTuple):
+    """What is kept of a chunk."""
+
+    rows: int
+    items: Part
+    like: Array  # no items, but of their type and shape
+    lengths: Array | None
+
+
 class _Reader:
     def __init__(self, name: str, column: ArrowColumn, store: Store) -> None:
         self._name, self._type = name, column.type
         self._values, self._lengths, self._offsets = (
             Joiner(column.source, column.reason, store) for _ in range(3)
         )
-        self._like: Array | None = None  # no items, but of their type and shape
+        self._like: Array | None = None
         self._is_text = False
         self._rows = self._items = 0
         self._length: int | None = None  # of every list so far, while they are all alike
         self._varies = False
 
-    def add(self, chunk: Chunk) -> None:
+    def keep(self, chunk: Chunk) -> _Block:
+        """On any thread, and in any order."""
         row = _first_null(chunk.array)
         if row is not None:
             raise ValueError(
@@ -114,10 +153,6 @@ class _Reader:
                 "or drop the nulls, or pick other columns with brim.Column(data, key=...)"
             )
         items, lengths = self._split(chunk.array)
-        if self._like is None or not self._items:
-            self._like = items[:0].copy()
-        elif len(items) and items.shape[1:] != self._like.shape[1:]:
-            raise self._uneven()
         address = items.ctypes.data
         if chunk.mapping:
             lasts = address in chunk.mapping
@@ -125,13 +160,21 @@ class _Reader:
             buffers = chunk.array.buffers() if chunk.owner is not None else ()
             lasts = any(each and 0 <= address - each.address < each.size for each in buffers)
         if lasts and items.flags.c_contiguous and items.nbytes >= _FEWEST_BORROWED_BYTES:
-            self._values.borrow(items, chunk.owner, chunk.mapping)
+            part = borrowed(items, chunk.owner, chunk.mapping)
         else:
-            self._values.copy(items)
-        if lengths is not None:
-            self._add_lengths(lengths)
-        self._rows += len(chunk.array)
-        self._items += len(items)
+            part = self._values.copied(items)
+        return _Block(len(chunk.array), part, items[:0].copy(), lengths)
+
+    def add(self, block: _Block) -> None:
+        if self._like is None or not self._items:
+            self._like = block.like
+        elif block.items.rows and block.like.shape != self._like.shape:
+            raise self._uneven()
+        self._values.append(block.items)
+        if block.lengths is not None:
+            self._add_lengths(block.lengths)
+        self._rows += block.rows
+        self._items += block.items.rows
 
     def _split(self, given: Any) -> tuple[Array, Array | None]:
         """The items of all the rows, and how many each row has, unless each is one."""
@@ -140,7 +183,7 @@ class _Reader:
             self._is_text = True
             return _text(array)
         if _is(array.type, "list", "large_list"):
-            return self._dense(array.flatten()), _lengths(array)
+            return self._dense(_items(array)), _lengths(array)
         return self._dense(given), None
 
     def _dense(self, array: Any) -> Array:
@@ -148,11 +191,14 @@ class _Reader:
             return array.to_numpy_ndarray()
         array = _plain(array)
         if _is_list(array.type):
-            lengths, items = _lengths(array), self._dense(array.flatten())
-            if (lengths != lengths[:1]).any():
+            items = self._dense(_items(array))
+            length = len(items) // max(len(array), 1)
+            if not _is(array.type, "fixed_size_list") and (_lengths(array) != length).any():
                 raise self._uneven()
-            return items.reshape(len(array), lengths.max(initial=0), *items.shape[1:])
-        if not _is(array.type, "boolean", "integer", "floating", "timestamp", "date", "duration"):
+            return items.reshape(len(array), length, *items.shape[1:])
+        if _is(array.type, "integer", "floating"):
+            return _numbers(array)
+        if not _is(array.type, "boolean", "timestamp", "date", "duration"):
             raise TypeError(
                 f"{self._name} has the type {self._type}, and a feed takes numbers, dates, lists "
                 "of those, and strings: pick other columns with brim.Column(data, key=...)"
@@ -198,11 +244,22 @@ class _Reader:
         return dataclasses.replace(values, shape=shape, firsts=firsts)
 
 
+def _in_blocks(section: Iterator[Chunk]) -> Iterator[Chunk]:
+    for chunk in section:
+        for start in range(0, len(chunk.array), _BLOCK_ROWS):
+            block = chunk.array.slice(start, _BLOCK_ROWS)
+            yield chunk._replace(array=block, first_row=chunk.first_row + start)
+
+
 def read_column(name: str, column: ArrowColumn, store: Store) -> Joined | Ragged:
     """Lists of one length make an axis of the array, and any others are ragged."""
     reader = _Reader(name, column, store)
-    for chunk in column.chunks():
-        for start in range(0, len(chunk.array), _BLOCK_ROWS):
-            block = chunk.array.slice(start, _BLOCK_ROWS)
-            reader.add(chunk._replace(array=block, first_row=chunk.first_row + start))
+    sections = list(map(_in_blocks, column.sections()))
+    if column.is_slow:
+        blocks = read_ahead.mapped(reader.keep, sections)
+    else:
+        blocks = (reader.keep(chunk) for section in sections for chunk in section)
+    with contextlib.closing(blocks):
+        for block in blocks:
+            reader.add(block)
     return reader.finish()

@@ -66,7 +66,7 @@ class Store:
     def __init__(self) -> None:
         self._room = LOADED_BYTES
         self.watched: dict[object, WatchedFile] = {}
-        self.announced: set[str] = set()  # the sources whose copies have been mentioned
+        self.announced: dict[str, object] = {}  # for each source, the copy that was mentioned
 
     def watch(
         self, path: str | bytes, descriptor: int, part: Sequence[int] = (), is_mapped: bool = False
@@ -117,17 +117,22 @@ class Store:
         Up to `threads` call `read` at once, or fewer if the units are large.
         """
         shape, dtype = like.shape, like.dtype
+        unit_bytes = max(math.prod(map(min, unit, shape)) * dtype.itemsize, 1)
+        threads = max(min(threads, _TILES_UNDER_WAY_BYTES // unit_bytes), 1)
         if self.admits(size_of(like)):
             copy: Any = np.empty(shape, dtype)
             write = copy.__setitem__
         else:
             strides = dense_strides(shape, dtype)
             copy = FileArray(spool(name, reason, size_of(like)), 0, shape, strides, dtype)
-            write = tiles.TileWriter(copy.file.descriptor, shape, strides).write
-        unit_bytes = max(math.prod(map(min, unit, shape)) * dtype.itemsize, 1)
-        threads = max(min(threads, _TILES_UNDER_WAY_BYTES // unit_bytes), 1)
+            write = tiles.TileWriter(copy.file.descriptor, shape, strides, threads).write
         tiles.copy_all(
-            tiles.cover(like, unit, BLOCK_BYTES // threads),
+            tiles.cover(
+                like,
+                unit,
+                min(BLOCK_BYTES // min(threads, 2), _TILES_UNDER_WAY_BYTES // threads),
+                threads,
+            ),
             lambda tile: write(tile, np.ascontiguousarray(read(tile), dtype)),
             threads,
         )

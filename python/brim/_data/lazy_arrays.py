@@ -5,23 +5,20 @@ A shuffled row would cost a whole chunk each time, so they are copied, and each 
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
 from brim._data.columns import check_array
-from brim._data.files import BLOCK_BYTES, Store
+from brim._data.files import Store
 from brim._data.libraries import is_instance, require
 from brim._data.masks import plain_array
 from brim._data.tables import Array
 from brim._data.tiles import Tile
 
 _VIEWS = "__array_interface__", "__dlpack__"
-_THREADS_PER_PROCESSOR = 4  # most wait for zarr's own, or for a page of the copy
-_MOST_THREADS = 16
 
 
 def is_lazy(data: Any) -> bool:
@@ -63,6 +60,15 @@ def _chunk_shape(data: Any) -> list[int]:
 
 def open_array(name: str, data: Any, store: Store) -> Any:
     check_array(name, data)
+    if not is_instance(data, "zarr", "Array"):  # which alone is known to be safe on several threads
+        return _copy(name, data, store, data.__getitem__, 1)
+    from brim._data import zarr_reading  # and with it asyncio
+
+    with zarr_reading.reader(data) as (get, threads):
+        return _copy(name, data, store, get, threads)
+
+
+def _copy(name: str, data: Any, store: Store, get: Callable[[Any], Any], threads: int) -> Any:
     like = SimpleNamespace(shape=tuple(map(int, data.shape)), dtype=data.dtype)
 
     def read(tile: Tile) -> Array:
@@ -71,7 +77,7 @@ def open_array(name: str, data: Any, store: Store) -> Any:
         where = f"rows {parts[0].start} to {parts[0].stop - 1} of {name}"
         try:
             # The plainest of such arrays take only a slice of rows.
-            values = data[parts[0] if shape[1:] == like.shape[1:] else tuple(parts)]
+            values = get(parts[0] if shape[1:] == like.shape[1:] else tuple(parts))
         except MemoryError:
             raise
         except Exception as cause:  # each codec has errors of its own
@@ -81,10 +87,4 @@ def open_array(name: str, data: Any, store: Store) -> Any:
             raise TypeError(f"{where} are a {type(values).__name__}, not an array of {shape}")
         return array
 
-    threads = 1
-    if is_instance(data, "zarr", "Array"):  # which alone is known to be safe on several
-        threads = min(_THREADS_PER_PROCESSOR * len(os.sched_getaffinity(0)), _MOST_THREADS)
-        # Once it has freed a block this large, glibc reuses the smaller ones that zarr takes for
-        # each chunk, and does not have the system clear them anew. See M_MMAP_THRESHOLD.
-        np.empty(BLOCK_BYTES, np.uint8)
     return store.copy(name, "is stored in chunks", like, _chunk_shape(data), read, threads)

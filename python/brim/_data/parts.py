@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import array
+import collections
 import dataclasses
 import os
 import tempfile
-from typing import IO, Any
+import threading
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -69,52 +71,48 @@ class Ragged:
     lengths: Joined
 
 
-class Joiner:
-    """Takes row-major arrays of one type and one shape of row.
+class Part(NamedTuple):
+    """An array that will last."""
 
-    Copies go end to end: in memory while the store admits them, and then in a temporary file.
-    `source` and `reason` make the sentence that says so.
-    """
+    rows: int
+    place: int  # an address, or for a copy its offset in `owner`
+    size: int
+    owner: Any  # keeps the memory,
+    mapping: range | None = None  # which may be in the mapping of a file
+
+
+def borrowed(values: Array, owner: Any, mapping: range | None) -> Part:
+    return Part(len(values), values.ctypes.data, values.nbytes, owner, mapping)
+
+
+class _Copies:
+    """Bytes end to end: in memory while the store admits them, and then in a temporary file."""
 
     def __init__(self, source: str, reason: str, store: Store) -> None:
         self._source, self._reason, self._store = source, reason, store
-        self._firsts = array.array("q", [0])
-        self._places = array.array("q")  # an address, or for a copy the complement of its offset
-        self._owners: dict[int, Any] = {}
-        self._mappings: set[range] = set()
-        self._loaded = bytearray()
         self._file: IO[bytes] | None = None
-        self._copied_bytes = 0
+        self._loaded = bytearray()
+        self._size = 0
 
-    def borrow(self, part: Array, owner: Any, mapping: range | None) -> None:
-        """`owner` keeps the part's memory, which may be in the mapping of a file."""
-        if len(part):
-            self._firsts.append(self._firsts[-1] + len(part))
-            self._places.append(part.ctypes.data)
-            self._owners[id(owner)] = owner
-            self._mappings.update([mapping] if mapping else [])
-
-    def copy(self, part: Array) -> None:
-        if not len(part):
-            return
-        if not self._places or self._places[-1] >= 0:
-            self._firsts.append(self._firsts[-1])
-            self._places.append(~self._copied_bytes)
-        self._firsts[-1] += len(part)
-        data = np.ascontiguousarray(part).reshape(-1).view(np.uint8).data
-        self._copied_bytes += len(data)
+    def add(self, data: memoryview) -> int:
+        """Returns the offset."""
+        offset = self._size
+        self._size += len(data)
         if not self._file and self._store.admits(len(data)):
             self._loaded += data
-        else:
-            self._spool(data)
+        elif data:
+            self._write(offset - len(self._loaded), data)
+        return offset
 
-    def _spool(self, data: memoryview) -> None:
+    def _write(self, offset: int, data: memoryview) -> None:
+        """What is loaded, and then `data`."""
         folder, what = tempfile.gettempdir(), f"{self._source} {self._reason}"
-        if self._source not in self._store.announced:
-            self._store.announced.add(self._source)
+        if not self._file and self._store.announced.setdefault(self._source, self) is self:
             _native.say(f"{what}, so it is read from a copy in {folder}")
         try:
             self._file = self._file or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+            # This is quicker than for the write to find room block by block.
+            os.posix_fallocate(self._file.fileno(), offset, self._size - offset)
             self._file.writelines([self._loaded, data])
             self._file.flush()
         except OSError as cause:
@@ -124,14 +122,57 @@ class Joiner:
             raise OSError(cause.errno, message) from cause
         self._loaded = bytearray()
 
+    def finish(self) -> MappedFile | bytearray:
+        if not self._file:
+            return self._loaded
+        with self._file:
+            return MappedFile(self._source, self._file.fileno())
+
+
+class Joiner:
+    """Takes row-major arrays of one type and one shape of row.
+
+    `source` and `reason` make the sentence that says why some are copied to a file.
+    """
+
+    def __init__(self, source: str, reason: str, store: Store) -> None:
+        # Each thread has its own, since a file takes one write at a time.
+        self._copies: dict[int, _Copies] = collections.defaultdict(
+            lambda: _Copies(source, reason, store)
+        )
+        self._firsts = array.array("q", [0])
+        self._places = array.array("q")
+        self._owners: list[Any] = []
+        self._end = 0  # of the last part
+        self._mappings: set[range] = set()
+
+    def append(self, part: Part) -> None:
+        if not part.rows:
+            return
+        if not self._owners or part.owner is not self._owners[-1] or part.place != self._end:
+            self._firsts.append(self._firsts[-1])
+            self._places.append(part.place)
+            self._owners.append(part.owner)
+        self._firsts[-1] += part.rows
+        self._end = part.place + part.size
+        self._mappings.update([part.mapping] if part.mapping else [])
+
+    def copy(self, values: Array) -> None:
+        self.append(self.copied(values))
+
+    def copied(self, values: Array) -> Part:
+        """To be appended later. Several threads may call this at once."""
+        data = np.ascontiguousarray(values).reshape(-1).view(np.uint8).data
+        copies = self._copies[threading.get_ident()]
+        return Part(len(values), copies.add(data), len(data), copies)
+
     def finish(self, dtype: Any, row_shape: tuple[int, ...]) -> Joined:
-        copies: Any = self._loaded
-        if self._file:
-            with self._file:
-                copies = MappedFile(self._source, self._file.fileno())
-            self._mappings.add(copies.addresses)
-        copies = np.asarray(copies)
-        places, firsts = np.array(self._places, np.int64), np.array(self._firsts, np.int64)
-        addresses = np.where(places < 0, copies.ctypes.data + ~places, places)
-        shape, owners = (self._firsts[-1], *row_shape), (copies, self._owners)
+        stored = {id(copies): copies.finish() for copies in self._copies.values()}
+        self._mappings.update(s.addresses for s in stored.values() if isinstance(s, MappedFile))
+        arrays = {key: np.asarray(each) for key, each in stored.items()}
+        bases = {key: each.ctypes.data for key, each in arrays.items()}
+        starts = np.array([bases.get(id(owner), 0) for owner in self._owners], np.int64)
+        owners = {id(owner): arrays.get(id(owner), owner) for owner in self._owners}
+        shape, firsts = (self._firsts[-1], *row_shape), np.array(self._firsts, np.int64)
+        addresses = starts + np.array(self._places, np.int64)
         return Joined(dtype, shape, firsts, addresses, frozenset(self._mappings), owners)

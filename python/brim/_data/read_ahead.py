@@ -1,44 +1,54 @@
-"""Runs several iterators of decoded chunks on threads, and gives their chunks in order."""
+"""Decodes several sections of a column at once, and gives what is made of each chunk in order."""
 
 from __future__ import annotations
 
 import collections
 import itertools
 import os
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-
-from brim._data import files
-from brim._data.arrow_columns import Chunk
+from collections.abc import Generator, Iterator, Sequence
+from typing import Any, Callable, TypeVar
 
 _MOST_THREADS = 4
-_BLOCKS_AHEAD = 4  # for all the threads together
+_ROWS_AHEAD = 1 << 20  # of a section, for each of which a result may hold a length
+
+Result = TypeVar("Result")
 
 
-def _take(source: Iterator[Chunk], size: int) -> tuple[collections.deque[Chunk], bool]:
-    """Chunks of about so many bytes, and whether there may be more."""
-    chunks: collections.deque[Chunk] = collections.deque()
-    for chunk in source:
-        chunks.append(chunk)
-        size -= chunk.array.get_total_buffer_size()
-        if size <= 0:
-            return chunks, True
-    return chunks, False
+def mapped(
+    function: Callable[[Any], Result], sections: Sequence[Iterator[Any]]
+) -> Generator[Result, None, None]:
+    """As `map` over the sections' chunks, end to end. No thread outlasts the iterator.
 
+    The thread that decodes a chunk calls `function` too, while the chunk is in its cache. So each
+    holds one chunk, however far ahead its section is.
+    """
+    from concurrent.futures import Future, ThreadPoolExecutor
 
-def chained(sources: Iterable[Iterator[Chunk]]) -> Iterator[Chunk]:
-    """As `itertools.chain`. Each source is used by one thread at a time."""
+    def advance(section: Iterator[Any], room: int) -> tuple[list[Result], Any]:
+        """Results, and then what follows: a job, the section if there is no room, or None."""
+        results = []
+        for chunk in section:
+            room -= len(chunk.array)
+            job = pool.submit(advance, section, room) if has_idle_threads and room >= 0 else None
+            results.append(function(chunk))
+            if job or room < 0 or is_over:
+                return results, job or section
+        return results, None
+
     threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
-    size = _BLOCKS_AHEAD * files.BLOCK_BYTES // threads
-    with ThreadPoolExecutor(threads, "brim-feed") as pool:
-        jobs = ((source, pool.submit(_take, source, size)) for source in sources)
-        started = collections.deque(itertools.islice(jobs, threads))
+    has_idle_threads, is_over = len(sections) < threads, False
+    pool = ThreadPoolExecutor(threads, "brim-feed")
+    try:
+        jobs = (pool.submit(advance, section, _ROWS_AHEAD) for section in sections)
+        started = collections.deque(itertools.islice(jobs, threads + 1))
         while started:
-            source, job = started.popleft()
-            chunks, goes_on = job.result()
-            if goes_on:
-                started.appendleft((source, pool.submit(_take, source, size)))
-            else:
+            results, rest = started.popleft().result()
+            if rest is None:
                 started.extend(itertools.islice(jobs, 1))
-            while chunks:
-                yield chunks.popleft()
+            else:
+                is_job = isinstance(rest, Future)
+                started.appendleft(rest if is_job else pool.submit(advance, rest, _ROWS_AHEAD))
+            yield from results
+    finally:
+        is_over = True
+        pool.shutdown(cancel_futures=True)

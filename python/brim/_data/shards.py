@@ -13,7 +13,7 @@ import numpy as np
 
 from brim._data import files, patterns, structure
 from brim._data.files import FileArray, Store
-from brim._data.parts import Joiner, MappedFile
+from brim._data.parts import Joiner, MappedFile, borrowed
 
 
 class ShardSet(NamedTuple):
@@ -117,7 +117,7 @@ def _add(joiner: Joiner, path: str, array: Any) -> None:
             array.shape, array.dtype, np.asarray(mapped), array.offset, array.strides
         )
     if array.flags.c_contiguous:
-        joiner.borrow(array, array, mapping)
+        joiner.append(borrowed(array, array, mapping))
         return
     step = files.BLOCK_BYTES // array[:1].nbytes + 1
     for start in range(0, len(array), step):

@@ -23,8 +23,11 @@ _SHORT_RUN_BYTES = 16 << 10  # quicker to copy through a mapping than with a sys
 Tile = tuple[slice, ...]
 
 
-def cover(like: Any, unit: Sequence[int], tile_bytes: int) -> Iterator[Tile]:
-    """Tiles of whole `unit`s, each as long on its last axes as `tile_bytes` allows."""
+def cover(like: Any, unit: Sequence[int], tile_bytes: int, threads: int) -> Iterator[Tile]:
+    """Tiles of whole `unit`s, each as long on its last axes as `tile_bytes` allows.
+
+    So many in turn as there are `threads` have different rows, and so share no page of the copy.
+    """
     lengths = [max(min(pair), 1) for pair in zip(unit, like.shape)]
     for axis in reversed(range(len(lengths))):
         times = max(tile_bytes // max(math.prod(lengths) * like.dtype.itemsize, 1), 1)
@@ -33,7 +36,9 @@ def cover(like: Any, unit: Sequence[int], tile_bytes: int) -> Iterator[Tile]:
         [slice(start, start + step) for start in range(0, whole, step)]
         for whole, step in zip(like.shape, lengths)
     ]
-    return itertools.product(*cuts)
+    for first in range(0, len(cuts[0]), threads):
+        for *inner, rows in itertools.product(*cuts[1:], cuts[0][first : first + threads]):
+            yield rows, *inner
 
 
 def copy_all(tiles: Iterable[Tile], copy: Callable[[Tile], None], threads: int) -> None:
@@ -66,10 +71,12 @@ def _map(descriptor: int, start: int, size: int) -> memoryview:
 class TileWriter:
     """Fills a file that has room for the array. Several threads may write, each its own tile."""
 
-    def __init__(self, descriptor: int, shape: Sequence[int], strides: Sequence[int]) -> None:
+    def __init__(
+        self, descriptor: int, shape: Sequence[int], strides: Sequence[int], threads: int = 1
+    ) -> None:
         self._descriptor, self._shape, self._strides = descriptor, shape, strides
         # Tiles of the same rows share a mapping, since each would fault all its pages in again.
-        self._map = functools.lru_cache(2)(functools.partial(_map, descriptor))
+        self._map = functools.lru_cache(2 * threads)(functools.partial(_map, descriptor))
 
     def write(self, tile: Tile, values: Array) -> None:
         """`values` is row-major. It goes in runs, each of which is in one place in the file."""
