@@ -3,8 +3,10 @@
 Every peer gets the same whole-set shuffle in the fastest usual way, which for Parquet and zarr is
 to load it all. Each loader runs in a new process, with the files in the page cache, and times are
 the best of a few turns. "Only decoding" is the library reading the data through on all processors,
-and keeping nothing. Memory is measured over links to one shard. Files go to TMPDIR, which needs
-room for a whole copy.
+and keeping nothing. A reader that may not load the data must also write what it decodes somewhere,
+and gather it: the "limit" is that same loop writing each buffer to a file as it comes, with no
+check and in no order, plus one of brim's later epochs. Memory is measured over links to one shard.
+Files go to TMPDIR, which needs room for a whole copy.
 """
 
 from __future__ import annotations
@@ -14,6 +16,7 @@ import atexit
 import functools
 import glob
 import io
+import itertools
 import math
 import multiprocessing
 import os
@@ -35,12 +38,14 @@ from feeding import THREADS, print_head, print_row
 from PIL import Image
 
 import brim
+from brim._data import tiles, zarr_reading
 
 BATCH, WIDTH, SHARDS = 256, 128, 16
 DATA_BYTES = 500_000_000
 PHOTOS = 1100
-ROUNDS = 3
 SHARD_ROWS = 125_000  # of 64 MB, for the table of memory
+
+UNCLOSED: list[Any] = []  # files, since a feed's copy is not freed during its epoch either
 
 Epoch = Callable[[], Iterable[Any]]
 
@@ -113,12 +118,29 @@ def loaded_parquet() -> Epoch:
     return lambda: ((x.take(rows, 0), y.take(rows)) for rows in batches_of_rows(len(x)))
 
 
-def decode_parquet() -> None:
-    def decode(path: str) -> None:
-        feeding.drain(pq.ParquetFile(path).iter_batches(4096, use_threads=False))
+def on_threads(pieces: Iterable[Any], decode: Callable[[Any], Iterable[Any]], keeps: bool) -> None:
+    """Decodes the pieces. If it `keeps` their buffers, each thread writes them to its own file."""
+    remaining = iter(list(pieces))
+
+    def work(_: int) -> Any:
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        for buffer in itertools.chain.from_iterable(map(decode, remaining)):
+            if keeps:
+                file.write(buffer)
+        return file
 
     with ThreadPoolExecutor(THREADS) as pool:
-        feeding.drain(pool.map(decode, glob.glob("*.parquet")))
+        UNCLOSED.extend(pool.map(work, range(THREADS)))
+
+
+def decode_parquet(keeps: bool) -> None:
+    def decode(path: str) -> Iterator[Any]:
+        for batch in pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 16).iter_batches(
+            4096, use_threads=False
+        ):
+            yield from (column.buffers()[-1] for column in batch.columns)
+
+    on_threads(glob.glob("*.parquet"), decode, keeps)
 
 
 def write_dataset(rows: int) -> None:
@@ -145,11 +167,12 @@ def loaded_zarr() -> Epoch:
     return lambda: (x.take(rows, 0) for rows in batches_of_rows(len(x)))
 
 
-def decode_zarr() -> None:
+def decode_zarr(keeps: bool) -> None:
+    """A chunk at a time, as brim calls zarr, which is quicker than zarr's own way."""
     array = zarr.open("x.zarr")
-    step = array.chunks[0]
-    with ThreadPoolExecutor(THREADS) as pool:
-        feeding.drain(pool.map(lambda i: array[i : i + step].size, range(0, array.shape[0], step)))
+    chunks = tiles.cover(array, array.chunks, 0, 1)
+    with zarr_reading.reader(array) as (get, _):
+        on_threads(chunks, lambda chunk: [get(chunk).data], keeps)
 
 
 class Photos:
@@ -176,7 +199,7 @@ def decode_some_photos(rows: range) -> None:
     feeding.drain(map(Photos().__getitem__, rows))
 
 
-def decode_photos() -> None:
+def decode_photos(_: bool) -> None:
     """In processes, which share no lock."""
     shares = (range(first, PHOTOS, THREADS) for first in range(THREADS))
     feeding.drain(processes().map(decode_some_photos, shares))
@@ -194,7 +217,7 @@ class Case(NamedTuple):
     data: Callable[[], Any]
     peer_name: str
     peer: Callable[[], Epoch]
-    decode: Callable[[], None] | None = None
+    decode: Callable[[bool], None] | None = None
 
 
 def on_parquet(make: Callable[[int], Any]) -> Case:
@@ -224,28 +247,34 @@ def epoch_seconds(name: str, is_ours: bool) -> tuple[float, float]:
     return time.perf_counter() - start, feeding.seconds(lambda: feeding.drain(epoch()))
 
 
-def seconds_to_write() -> float:
-    """As many bytes as a copy of the data has, to the page cache."""
-    block = bytes([1]) * (8 << 20)
-    with tempfile.TemporaryFile(buffering=0) as file:
-        return feeding.seconds(lambda: file.writelines([block] * round(DATA_BYTES / len(block))))
+def decoding_seconds(name: str, keeps: bool) -> float:
+    decode = CASES[name].decode
+    assert decode
+    return feeding.seconds(lambda: decode(keeps))
 
 
-def speeds(name: str) -> list[object]:
+def speeds(name: str, rounds: int) -> list[object]:
     case = CASES[name]
     is_copied = case.peer_name in ("pyarrow", "zarr")
+
+    def decoding(keeps: bool) -> float:
+        if is_copied:
+            return float(feeding.in_new_process(decoding_seconds, name, keeps))
+        return decoding_seconds(name, keeps) if case.decode and not keeps else 0
+
     turns = [
         [
-            *feeding.in_new_process(epoch_seconds, name, True),
             *feeding.in_new_process(epoch_seconds, name, False),
-            feeding.seconds(case.decode or int),
-            seconds_to_write() if is_copied else 0,
+            *feeding.in_new_process(epoch_seconds, name, True),
+            *map(decoding, (True, False)),
         ]
-        for _ in range(ROUNDS)
+        for _ in range(rounds)
     ]
-    first, later, peer_first, peer_later, decoding, writing = np.min(turns, axis=0)
+    peer_first, peer_later, first, later, copying, decoded = np.min(turns, axis=0)
     pairs = f"{first:.2f} / {peer_first:.2f}", f"{later:.2f} / {peer_later:.2f}"
-    return [*pairs, case.decode and decoding, writing or None, f"{peer_first / first:.1f}x"]
+    limit = copying + later if is_copied else decoded
+    shares = f"{peer_first / first:.1f}x", f"{limit / first:.0%}" if limit else None
+    return [*pairs, decoded or None, limit or None, *shares]
 
 
 def report_speeds(options: argparse.Namespace) -> None:
@@ -254,8 +283,9 @@ def report_speeds(options: argparse.Namespace) -> None:
         "Opening and first epoch, s",
         "Later epoch, s",
         "Only decoding, s",
-        "Only writing a copy, s",
+        "Limit, s",
         "brim's speed",
+        "Of the limit",
     )
     print_head(caption, "Data", "Peer", *names)
     for name, case in CASES.items():
@@ -263,7 +293,7 @@ def report_speeds(options: argparse.Namespace) -> None:
             with tempfile.TemporaryDirectory() as folder:
                 os.chdir(folder)
                 case.write(round(DATA_BYTES / WIDTH / 4))
-                print_row(name, case.peer_name, *speeds(name))
+                print_row(name, case.peer_name, *speeds(name, options.rounds))
 
 
 def linked(write: Callable[[str], object], suffix: str) -> Callable[[int], str]:
@@ -370,6 +400,7 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
     parser.add_argument("--only", default="", help="the cases whose names contain this")
     parser.add_argument("--gigabytes", nargs="+", type=float, default=[1], help="for memory")
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     os.environ["BRIM_QUIET"] = "1"
     multiprocessing.set_forkserver_preload(["brim._data.feed", "datasets", "zarr"])
