@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
 
@@ -15,12 +16,6 @@ enum {
     SPIN_NANOSECONDS = 30000, /* about the cost of sleeping and being woken */
     BILLION = 1000000000,
 };
-
-static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * BILLION + time.tv_nsec;
-}
 
 /* Takes the first job off the queue, and as many after it as may go together. Returns the last. */
 static brim_job *claim_jobs(brim_workers *workers) {
@@ -184,15 +179,16 @@ void brim_workers_submit(brim_workers *workers, brim_job *first, brim_job *last,
 }
 
 /* Called with the lock held. */
-static void rest(brim_workers *workers, const brim_job *job, int64_t deadline) {
+static void rest(brim_workers *workers, const brim_job *job, uint64_t deadline) {
     if (workers->wants_help) {
         pthread_mutex_unlock(&workers->lock);
-        for (int64_t end = now() + SPIN_NANOSECONDS; !is_done(job) && now() < end;) {
+        uint64_t end = brim_clock_nanoseconds(CLOCK_MONOTONIC) + SPIN_NANOSECONDS;
+        while (!is_done(job) && brim_clock_nanoseconds(CLOCK_MONOTONIC) < end) {
         }
         pthread_mutex_lock(&workers->lock);
     }
     if (!is_done(job)) {
-        struct timespec until = {deadline / BILLION, deadline % BILLION};
+        struct timespec until = {(time_t)(deadline / BILLION), (long)(deadline % BILLION)};
         pthread_cond_timedwait(&workers->job_done, &workers->lock, &until);
     }
 }
@@ -201,9 +197,10 @@ bool brim_workers_wait(brim_workers *workers, const brim_job *job, unsigned mill
     if (milliseconds == 0 || is_done(job)) {
         return is_done(job);
     }
-    int64_t deadline = now() + (int64_t)milliseconds * (BILLION / 1000);
+    uint64_t deadline =
+        brim_clock_nanoseconds(CLOCK_MONOTONIC) + (uint64_t)milliseconds * (BILLION / 1000);
     pthread_mutex_lock(&workers->lock);
-    while (!is_done(job) && now() < deadline) {
+    while (!is_done(job) && brim_clock_nanoseconds(CLOCK_MONOTONIC) < deadline) {
         if (!help(workers)) {
             rest(workers, job, deadline);
         }
