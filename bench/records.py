@@ -4,8 +4,8 @@ Speeds are GB/s of batches, the best of the rounds. tf.data batches before it pa
 parallel and prefetches; it gets the best of three ways to read its files, and shuffles only files
 and a short buffer. "With opening" adds the time that brim takes to open and check the files, which
 a job spends once. "Only reading" goes straight through the files, or makes a system call for each
-shuffled record; for gzip it only inflates and checks. Files go to TMPDIR,
-which must be on a disk.
+shuffled record; for gzip it only inflates and checks, and that with a later epoch is the inflater's
+limit on "with opening". Files go to TMPDIR, which must be on a disk.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import argparse
 import functools
 import os
 import tempfile
+import time
 from typing import Any, NamedTuple
 
 import feeding
@@ -128,8 +129,9 @@ def speeds(case: Case, paths: list[str], shuffle: bool, rounds: int) -> list[obj
     peer = best_peer(case, paths, shuffle)
     times = []
     for _ in range(rounds):
-        with_opening = seconds(lambda: drain(opened(case, paths, shuffle)))
-        records = opened(case, paths, shuffle)
+        start = time.perf_counter()
+        drain(records := opened(case, paths, shuffle))
+        with_opening = time.perf_counter() - start
         size = sum(array.nbytes for batch in records for array in tf.nest.flatten(batch)) / 1e9
         actions = (
             functools.partial(drain, records),
@@ -142,13 +144,14 @@ def speeds(case: Case, paths: list[str], shuffle: bool, rounds: int) -> list[obj
     ours, from_c, theirs, reading, with_opening = np.min(times, axis=0)
     ratios = f"{theirs / ours:.1f}x", f"{theirs / with_opening:.1f}x"
     target = case.target and f"{case.target}x"
-    return [size / ours, size / from_c, size / theirs, size / reading, *ratios, target]
+    limit = case.compression and f"{theirs / (reading + ours):.1f}x"
+    return [size / ours, size / from_c, size / theirs, size / reading, *ratios, limit, target]
 
 
 def report_speeds(files: dict[str, list[str]], options: argparse.Namespace) -> None:
     caption = f"TFRecords in the page cache, in GB/s of batches on {feeding.THREADS} processors:"
-    names = "brim", "From C", "tf.data", "Only reading", "brim / tf.data", "With opening", "Target"
-    print_head(caption, "Records", "Order", *names)
+    names = "brim", "From C", "tf.data", "Only reading", "brim / tf.data", "With opening"
+    print_head(caption, "Records", "Order", *names, "Inflater's limit", "Target")
     for name, paths in files.items():
         for shuffle in False, True:
             figures = speeds(CASES[name], paths, shuffle, options.rounds)

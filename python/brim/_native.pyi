@@ -218,12 +218,14 @@ def records_open(
     window_bytes: int,
     /,
 ) -> object:
-    """A source of TFRecord files. With no features, they are inferred. With a window of 0,
-    compressed files are read from a copy.
+    """A source of TFRecord files. With a window of 0, compressed files are read from a copy.
 
     A feature is its name, its type, whether it is raw, whether it is variable, its packed shape,
     and the bytes of its default or None.
     """
+
+def records_plan_columns(source: object, /) -> None:
+    """Checks the features, or infers them if there are none. Only a count may come first."""
 
 def records_inferred(source: object, number: int, /) -> tuple[bytes, str, bool, bytes] | None:
     """An inferred feature's name and type, whether it is variable, and its packed shape; or None

@@ -70,7 +70,7 @@ static PyObject *open_source(const brim_records_options *options) {
     brim_source *source;
     brim_error error;
     PyThreadState *thread = PyEval_SaveThread();
-    brim_status status = brim_records_open(options, &source, &error);
+    brim_status status = brim_records_open_files(options, &source, &error);
     PyEval_RestoreThread(thread);
     return status == BRIM_OK ? native_wrap_source(source, NULL) : native_raise(status, &error);
 }
@@ -102,6 +102,18 @@ static PyObject *records_open(PyObject *Py_UNUSED(module), PyObject *arguments) 
     PyMem_Free(parsed_paths);
     PyMem_Free(parsed_features);
     return source;
+}
+
+static PyObject *records_plan_columns(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    brim_source *source = PyCapsule_GetPointer(capsule, NATIVE_SOURCE);
+    if (!source) {
+        return NULL;
+    }
+    brim_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    brim_status status = brim_records_plan_columns(source, &error);
+    PyEval_RestoreThread(thread);
+    return none_or_raise(status, &error);
 }
 
 static const brim_source *parse_source_and_number(PyObject *arguments, Py_ssize_t *number) {
@@ -224,6 +236,7 @@ static PyObject *writer_publish(PyObject *Py_UNUSED(module), PyObject *capsule) 
 
 static PyMethodDef functions[] = {
     {"records_open", records_open, METH_VARARGS, NULL},
+    {"records_plan_columns", records_plan_columns, METH_O, NULL},
     {"records_inferred", records_inferred, METH_VARARGS, NULL},
     {"records_any_compressed", records_any_compressed, METH_O, NULL},
     {"records_try_copy", records_try_copy, METH_O, NULL},

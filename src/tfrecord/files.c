@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/size.h"
 
 /* All sources together keep at most this many files open, and at most this part of what the
  * process may have. Other files are opened for each read. Under a shuffle every file is as likely
@@ -26,10 +27,8 @@ static brim_status look_at(brim_files *files, size_t number, brim_error *error) 
     file->size = file->version.size;
     file->is_compressed = scanner.input.compression != BRIM_PLAIN;
     files->compressed_bytes += file->is_compressed ? file->size : 0;
-    brim_record first;
-    if (number < SAMPLED_FILES && brim_scanner_next(&scanner, false, &first, NULL) == BRIM_OK &&
-        first.size > files->typical_bytes) {
-        files->typical_bytes = first.size;
+    if (number < SAMPLED_FILES) {
+        files->typical_bytes = brim_max(files->typical_bytes, brim_scanner_peek(&scanner));
     }
     brim_scanner_close(&scanner);
     return fault ? BRIM_FAIL(error, BRIM_UNAVAILABLE, "cannot read %s: %s",

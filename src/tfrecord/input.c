@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/size.h"
 #include "tfrecord/error_context.h"
 #include "tfrecord/frame.h"
 
@@ -94,7 +95,7 @@ static brim_status start_input(brim_input *input, const char *path, brim_error *
 }
 
 brim_status brim_input_open(brim_input *input, const char *path, brim_error *error) {
-    *input = (brim_input){0};
+    *input = (brim_input){.end = UINT64_MAX};
     BRIM_TRY(brim_file_open(path, &input->descriptor, &input->size, error));
     brim_status status = start_input(input, path, error);
     if (status != BRIM_OK) {
@@ -103,9 +104,21 @@ brim_status brim_input_open(brim_input *input, const char *path, brim_error *err
     return status;
 }
 
+brim_status brim_input_open_part(brim_input *input, int descriptor, uint64_t base, uint64_t size,
+                                 brim_error *error) {
+    *input = (brim_input){fcntl(descriptor, F_DUPFD_CLOEXEC, 0), .size = size, .base = base,
+                          .end = size};
+    return input->descriptor < 0
+               ? BRIM_FAIL(error, BRIM_UNAVAILABLE, "cannot read a copy of the records: %s",
+                           strerror(errno))
+               : BRIM_OK;
+}
+
 static brim_status read_file(brim_input *input, uint8_t *target, size_t size, size_t *got,
                              brim_error *error) {
-    BRIM_TRY(brim_file_read(input->descriptor, input->position, target, size, got, error));
+    size = brim_min(size, brim_saturating_sub(input->end, input->position));
+    BRIM_TRY(
+        brim_file_read(input->descriptor, input->base + input->position, target, size, got, error));
     input->position += *got;
     return BRIM_OK;
 }
@@ -177,10 +190,17 @@ brim_status brim_input_read(brim_input *input, uint8_t *target, size_t size, siz
     if (!inflater) {
         return read_file(input, target, size, got, error);
     }
-    inflater->state.next_out = target;
-    inflater->state.avail_out = size < INT32_MAX ? (uint32_t)size : INT32_MAX;
-    BRIM_TRY(inflate_some(input, error));
-    *got = (size_t)(inflater->state.next_out - target);
+    if (input->spool) {
+        size = brim_min(size, brim_spool_next_write(input->spool));
+    }
+    struct inflate_state *state = &inflater->state;
+    state->next_out = target;
+    state->avail_out = (uint32_t)brim_min(size, INT32_MAX);
+    for (const uint8_t *reached = NULL; state->avail_out && state->next_out != reached;) {
+        reached = state->next_out;
+        BRIM_TRY(inflate_some(input, error));
+    }
+    *got = (size_t)(state->next_out - target);
     if (*got == 0 && inflater->damage) {
         return BRIM_FAIL(error, BRIM_INVALID, "%s", inflater->damage);
     }

@@ -12,8 +12,9 @@
 typedef struct brim_input {
     int descriptor;
     brim_compression compression;
-    uint64_t size;     /* of the file, when it was opened */
-    uint64_t position; /* of the next read from the file; the user of a plain one may move it */
+    uint64_t size;      /* of the file, when it was opened */
+    uint64_t position;  /* of the next read from the file; the user of a plain one may move it */
+    uint64_t base, end; /* of a part: where position 0 is, and the position that reads stop at */
     struct brim_inflater *inflater;
     brim_spool *spool; /* its user may set this, to have the inflated bytes appended to it */
 } brim_input;
@@ -27,6 +28,10 @@ brim_status brim_file_read(int descriptor, uint64_t offset, uint8_t *target, siz
 
 /* Tells the compression from the content. */
 brim_status brim_input_open(brim_input *input, const char *path, brim_error *error);
+
+/* Reads a part of an open file as a plain file. */
+brim_status brim_input_open_part(brim_input *input, int descriptor, uint64_t base, uint64_t size,
+                                 brim_error *error);
 
 /* Gets from 1 to `size` bytes, or 0 at the end. Damage is reported once the bytes before it have
  * been read. */

@@ -140,26 +140,16 @@ static brim_status prepare(records *self, const brim_records_options *options, b
         BRIM_TRY(brim_schema_add(&self->schema, &options->features[i], error));
     }
     BRIM_TRY(brim_files_open(&self->files, options, error));
-    if (options->feature_count == 0) {
-        BRIM_TRY(brim_sample_features(&self->files, &self->schema, error));
-    } else {
-        BRIM_TRY(brim_text_check(&self->files, &self->schema, error));
-    }
-    BRIM_TRY(brim_columns_plan(&self->columns, &self->schema, error));
     self->window_bytes = options->window_bytes;
     self->own.source = (brim_source){
         .functions = self->files.indexed ? &indexed : &sequential,
-        .fields = self->columns.fields,
-        .field_count = self->columns.field_count,
         .row_cost = self->files.typical_bytes + RECORD_COST,
     };
-    self->copy = self->own;
-    self->copy.source.functions = &indexed;
     return BRIM_OK;
 }
 
-brim_status brim_records_open(const brim_records_options *options, brim_source **source,
-                              brim_error *error) {
+brim_status brim_records_open_files(const brim_records_options *options, brim_source **source,
+                                    brim_error *error) {
     records *made = calloc(1, sizeof *made);
     if (!made) {
         return BRIM_FAIL(error, BRIM_OUT_OF_MEMORY, "no host memory for a source");
@@ -174,15 +164,43 @@ brim_status brim_records_open(const brim_records_options *options, brim_source *
     return BRIM_OK;
 }
 
+static bool has_index(const records *self) {
+    return self->scan.over && self->scan.status == BRIM_OK && self->files.indexed;
+}
+
+brim_status brim_records_plan_columns(brim_source *source, brim_error *error) {
+    records *self = records_of(source);
+    BRIM_TRY(self->schema.count
+                 ? brim_text_check(&self->files, &self->schema, error)
+                 : brim_sample_features(&self->files, has_index(self), &self->schema, error));
+    BRIM_TRY(brim_columns_plan(&self->columns, &self->schema, error));
+    self->own.source.fields = self->columns.fields;
+    self->own.source.field_count = self->columns.field_count;
+    self->copy = self->own;
+    self->copy.source.functions = &indexed;
+    return BRIM_OK;
+}
+
+brim_status brim_records_open(const brim_records_options *options, brim_source **source,
+                              brim_error *error) {
+    brim_source *made;
+    BRIM_TRY(brim_records_open_files(options, &made, error));
+    brim_status status = brim_records_plan_columns(made, error);
+    if (status != BRIM_OK) {
+        destroy(made);
+        return status;
+    }
+    *source = made;
+    return BRIM_OK;
+}
+
 void brim_records_try_copy(brim_source *source) {
     brim_files_try_index(&records_of(source)->files);
 }
 
 brim_source *brim_records_copy(brim_source *source) {
     records *self = records_of(source);
-    return self->scan.over && self->files.indexed && brim_source_is_sequential(source)
-               ? &self->copy.source
-               : NULL;
+    return has_index(self) && brim_source_is_sequential(source) ? &self->copy.source : NULL;
 }
 
 const brim_feature *brim_records_feature(const brim_source *source, size_t number) {

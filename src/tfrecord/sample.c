@@ -20,13 +20,17 @@ static brim_status sample_file(const brim_files *files, brim_scanner *scanner, u
 }
 
 /* Each file gets an equal share of the bytes that the earlier ones have left. */
-static brim_status sample_files(const brim_files *files, brim_inference *inference,
+static brim_status sample_files(const brim_files *files, bool has_copy, brim_inference *inference,
                                 brim_error *error) {
     size_t count = files->count < SAMPLE_FILES ? files->count : SAMPLE_FILES;
     uint64_t spent = 0;
     for (size_t i = 0; i < count && spent < SAMPLE_BYTES; i++) {
         brim_scanner scanner;
-        BRIM_TRY(brim_files_scan(files, &files->each[i * files->count / count], &scanner, error));
+        brim_file *file = &files->each[i * files->count / count];
+        BRIM_TRY(has_copy && file->is_compressed
+                     ? brim_scanner_open_copy(&scanner, file->path, files->limit, file->descriptor,
+                                              file->base, file->size, error)
+                     : brim_files_scan(files, file, &scanner, error));
         brim_status status =
             sample_file(files, &scanner, (SAMPLE_BYTES - spent) / (count - i), inference, error);
         spent += scanner.next.offset;
@@ -36,9 +40,10 @@ static brim_status sample_files(const brim_files *files, brim_inference *inferen
     return BRIM_OK;
 }
 
-brim_status brim_sample_features(const brim_files *files, brim_schema *schema, brim_error *error) {
+brim_status brim_sample_features(const brim_files *files, bool has_copy, brim_schema *schema,
+                                 brim_error *error) {
     brim_inference inference = {0};
-    brim_status status = sample_files(files, &inference, error);
+    brim_status status = sample_files(files, has_copy, &inference, error);
     if (status == BRIM_OK) {
         status = brim_inference_finish(&inference, schema, error);
     }

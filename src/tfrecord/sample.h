@@ -5,7 +5,9 @@
 #include "tfrecord/files.h"
 #include "tfrecord/schema.h"
 
-/* Fills an empty schema from the first records of files throughout the list. */
-brim_status brim_sample_features(const brim_files *files, brim_schema *schema, brim_error *error);
+/* Fills an empty schema from the first records of files throughout the list. With `has_copy`, the
+ * index scan has spooled the compressed ones. */
+brim_status brim_sample_features(const brim_files *files, bool has_copy, brim_schema *schema,
+                                 brim_error *error);
 
 #endif

@@ -20,6 +20,14 @@ brim_status brim_scanner_open(brim_scanner *scanner, const char *path, size_t li
     return BRIM_OK;
 }
 
+brim_status brim_scanner_open_copy(brim_scanner *scanner, const char *path, size_t limit,
+                                   int descriptor, uint64_t base, uint64_t size,
+                                   brim_error *error) {
+    *scanner = (brim_scanner){
+        .limit = limit, .read_size = BRIM_FRAME_HEAD, .next = {path, .inflated = true}};
+    return brim_input_open_part(&scanner->input, descriptor, base, size, error);
+}
+
 void brim_scanner_close(brim_scanner *scanner) {
     brim_input_close(&scanner->input);
     brim_scratch_free(&scanner->buffer);
@@ -150,6 +158,13 @@ static brim_status read_frame(brim_scanner *scanner, bool wanted, brim_record *r
     scanner->next.record++;
     scanner->next.offset += size;
     return BRIM_OK;
+}
+
+size_t brim_scanner_peek(brim_scanner *scanner) {
+    uint64_t length;
+    bool is_read = fill(scanner, BRIM_FRAME_HEAD, NULL) == BRIM_OK &&
+                   read_length(scanner, &length, NULL) == BRIM_OK;
+    return is_read ? length : 0;
 }
 
 brim_status brim_scanner_next(brim_scanner *scanner, bool wanted, brim_record *record,

@@ -29,6 +29,13 @@ typedef struct brim_record {
 brim_status brim_scanner_open(brim_scanner *scanner, const char *path, size_t limit,
                               brim_error *error);
 
+/* The same for a compressed file whose inflated bytes are in an open one, from `base` on. */
+brim_status brim_scanner_open_copy(brim_scanner *scanner, const char *path, size_t limit,
+                                   int descriptor, uint64_t base, uint64_t size, brim_error *error);
+
+/* The size that the next record claims, or 0 if that cannot be read. */
+size_t brim_scanner_peek(brim_scanner *scanner);
+
 /* Gives the next record, or sets `ended`. Without `wanted`, only the frame is checked and the
  * payload is NULL. A failure names the place; reading may go on after it unless `ended` is set. */
 brim_status brim_scanner_next(brim_scanner *scanner, bool wanted, brim_record *record,

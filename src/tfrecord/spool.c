@@ -15,7 +15,7 @@
 #include "base/size.h"
 #include "tfrecord/error_context.h"
 
-enum { BYTES_BETWEEN_LOOKS = 8 << 20, RESERVED_SHARE = 20 };
+enum { BYTES_BETWEEN_LOOKS = 8 << 20, RESERVED_SHARE = 20, BLOCK_BYTES = 256 << 10 };
 
 /* By default, Linux makes a writer wait for the disk once this share of free memory is dirty. */
 enum { SPARE_SHARE = 5 };
@@ -97,6 +97,11 @@ brim_status brim_spool_append(brim_spool *spool, const uint8_t *bytes, size_t si
         }
     }
     return BRIM_OK;
+}
+
+size_t brim_spool_next_write(const brim_spool *spool) {
+    bool is_given_up = spool->allowance && *spool->allowance < 0; /* and grows no more */
+    return BLOCK_BYTES - (is_given_up ? 0 : spool->size % BLOCK_BYTES);
 }
 
 void brim_spool_close(brim_spool *spool) {

@@ -35,6 +35,9 @@ brim_status brim_spool_open(brim_spool *spool, uint64_t expected_bytes, brim_err
 brim_status brim_spool_append(brim_spool *spool, const uint8_t *bytes, size_t size,
                               brim_error *error);
 
+/* How many bytes are best appended next: the page cache takes aligned blocks in large pages. */
+size_t brim_spool_next_write(const brim_spool *spool);
+
 void brim_spool_close(brim_spool *spool);
 
 #endif

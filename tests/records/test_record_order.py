@@ -100,6 +100,20 @@ def test_unshuffled_records_are_inflated_once_and_come_as_they_do_in_windows(tmp
     assert ids(copied) == list(range(ROWS))
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_features_are_inferred_without_inflating_again(tmp_path, monkeypatch, shuffle):
+    def with_no_files(source, plan=brim._native.records_plan_columns):
+        for path in paths:
+            os.remove(path)
+        plan(source)
+
+    paths = numbered(tmp_path, ROWS, 7, "GZIP")
+    expected = brim.TFRecords(paths, check=False).features
+    monkeypatch.setattr("brim._native.records_plan_columns", with_no_files)
+    records = brim.TFRecords(paths, shuffle=shuffle)
+    assert (records.features, sorted(ids(records))) == (expected, list(range(ROWS)))
+
+
 def test_a_position_is_refused_where_it_would_mean_another(tmp_path):
     paths = numbered(tmp_path, 100, 2, "GZIP")
     with pytest.raises(ValueError, match="shuffle_window"):

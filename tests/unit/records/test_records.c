@@ -1,8 +1,11 @@
 /* Record files through the feed. Every row that is delivered is checked against its id. */
 #include <pthread.h>
+#include <signal.h>
+#include <sys/resource.h>
 
 #include "brim/feed.h"
 #include "shards.h"
+#include "tfrecord/records.h"
 
 enum { FILES = 21, ROWS = 2100, BATCH = 16, TEXT = 40, WINDOW = 16 * 1024 };
 
@@ -228,6 +231,65 @@ static void a_batch_outlives_an_abandoned_epoch_and_its_source(void **state) {
     }
 }
 
+static int64_t counted(brim_source *source) {
+    int64_t rows = BRIM_UNKNOWN_ROWS;
+    while (rows == BRIM_UNKNOWN_ROWS) {
+        assert_ok(brim_source_count(source, &rows, NULL));
+    }
+    return rows;
+}
+
+static void remove_compressed_files(void) {
+    for (int i = 0; i < FILES; i++) {
+        assert_true(i % 3 == BRIM_PLAIN || unlink(paths[i]) == 0);
+    }
+}
+
+/* A limit on files' sizes stands for a folder that fills up, at a point that the seed chooses. */
+static void an_optional_copy_is_whole_or_is_dropped(void **state) {
+    write_files(WINDOWED);
+    struct rlimit usual;
+    assert_ok(getrlimit(RLIMIT_FSIZE, &usual));
+    signal(SIGXFSZ, SIG_IGN);
+    unsigned seed = 1;
+    for (int rounds_left = 8; rounds_left--;) {
+        brim_source *source = open_files(false);
+        brim_records_try_copy(source);
+        assert_null(brim_records_copy(source));
+        rlim_t room = rounds_left ? (rlim_t)rand_r(&seed) % 15000 : usual.rlim_cur;
+        assert_ok(setrlimit(RLIMIT_FSIZE, &(struct rlimit){room, usual.rlim_max}));
+        int64_t rows = counted(source);
+        assert_ok(setrlimit(RLIMIT_FSIZE, &usual));
+        assert_int_equal(rows, ROWS);
+        brim_source *copy = brim_records_copy(source);
+        assert_int_equal(copy == NULL, rounds_left > 0);
+        if (copy) {
+            remove_compressed_files();
+        }
+        pass seen = run(copy ? copy : source, (brim_order){0}, 3);
+        assert_int_equal(seen.rows, ROWS);
+        for (int i = 0; i < ROWS; i++) {
+            assert_int_equal(seen.ids[i], i);
+        }
+        brim_source_destroy(copy);
+        brim_source_destroy(source);
+    }
+}
+
+static void features_are_inferred_from_the_copy(void **state) {
+    write_files(SPOOLED);
+    brim_source *source;
+    assert_ok(brim_records_open_files(&(brim_records_options){paths, FILES}, &source, NULL));
+    assert_int_equal(counted(source), ROWS);
+    remove_compressed_files();
+    assert_ok(brim_records_plan_columns(source, NULL));
+    assert_string_equal(brim_records_feature(source, 1)->name, "text");
+    assert_true(!brim_records_feature(source, 1)->variable &&
+                brim_records_feature(source, 2)->variable);
+    assert_null(brim_records_feature(source, 3));
+    brim_source_destroy(source);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         directory_test(rows_come_as_stored),
@@ -237,6 +299,8 @@ int main(void) {
         directory_test(threads_may_count_together),
         directory_test(counting_names_the_first_damaged_file),
         directory_test(a_batch_outlives_an_abandoned_epoch_and_its_source),
+        directory_test(an_optional_copy_is_whole_or_is_dropped),
+        directory_test(features_are_inferred_from_the_copy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

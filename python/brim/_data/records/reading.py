@@ -125,11 +125,14 @@ class TFRecords(BaseFeed):
             self._window or 0,
         )
         self._is_compressed = _native.records_any_compressed(source)
+        if self._tries_copy:
+            _native.records_try_copy(source)
+        if check and self._is_compressed and not features:
+            _native.source_count(source)  # which inflates what they are inferred from
+        _native.records_plan_columns(source)
         self._features = dict(features or _inferred(source))
         fields = [field for feature in self._features.values() for field in fields_of(feature)]
         table = SourceTable(source, fields, _arranger(self._features, structure))
-        if self._tries_copy:
-            _native.records_try_copy(source)
         if check:
             table.count()
             table.is_sequential = False  # its length costs nothing now
