@@ -50,11 +50,21 @@ def tracebacks(rng: random.Random, step: int) -> str:
     return (LOGS / "torch-adam.log").read_text().replace("\n", f"\n[rank{step % 8}]: ")
 
 
+def errors(rng: random.Random, step: int) -> str:
+    return f"ERROR worker {step % 8}: request {step} failed with an exception: cannot connect\n"
+
+
+def refusals(rng: random.Random, step: int) -> str:
+    return f"ERROR worker {step % 8}: failed to allocate {rng.randint(1, 999)} MiB: out of memory\n"
+
+
 KINDS: dict[str, Callable[[random.Random, int], str]] = {
     "training lines": training,
     "progress bars": progress,
     "allocator dumps": chunks,
     "caught errors": tracebacks,
+    "only errors": errors,
+    "only refusals": refusals,
 }
 
 

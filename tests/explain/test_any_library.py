@@ -40,6 +40,8 @@ def test_each_phrase_and_spelling_gives_the_request():
         ". Total: 8 GiB Free: 1 GiB Requested: 2 GiB",
         "\n  free memory: 1073741824\n  total memory: 8589934592\n  requested memory: 2147483648",
         ", need 2 GiB, available: 1 GiB/8 GiB",
+        ": requested 2 GiB, and what is available is only\n      1 GiB of 8 GiB total",
+        f"{', so sorry' * 4}: free 1 GiB, total 8 GiB, requested 2147483648\n1.06.520 I frob: bye",
     ],
 )
 def test_sizes_are_told_apart_by_their_words(figures):

@@ -100,6 +100,11 @@ def test_vllm_is_told_the_share_and_the_length_that_fit():
     )
     assert (short["requested_bytes"], short["available_bytes"]) == (8 * GIB, 2 * GIB)
     assert short["fixes"][0]["code"].endswith("--max-model-len 2240")
+    sized = answer(
+        "ValueError: max seq len (32768), (8.00 GiB KV cache is needed, which is larger than the "
+        "available KV cache memory (2.00 GiB)."
+    )
+    assert 7000 < int(sized["fixes"][0]["code"].split("--max-model-len")[1]) < 8192
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def cases_in(name):
     return [(case, (folder / f"{case['name']}.log").read_bytes()) for case in cases]
 
 
-@pytest.mark.parametrize("folder", ["logs", "logs-2", "logs-3"])
+@pytest.mark.parametrize("folder", ["logs", "logs-2", "logs-3", "logs-4"])
 def test_every_public_log_gets_its_label(folder):
     for case, text in cases_in(folder):
         found = answer(text)

@@ -54,8 +54,9 @@ void read_general_refusal(log_reader *reader, log_match *match, int subject) {
         match->end = match->start + 1;
         return;
     }
-    passage message = {0};
-    passage_take(match, &message);
+    passage message;
+    log_match phrase = *match;
+    passage_take(&phrase, PASSAGE_LINE, &message);
     /* The phrase's last word may start another, as in "allocate buffer for kv cache". */
     match->end = match->text_end ? match->text_end : match->end;
     general_refusal *refusal = &reader->general;
@@ -69,6 +70,7 @@ void read_general_refusal(log_reader *reader, log_match *match, int subject) {
         refusal->position = reader->position;
         return;
     }
+    passage_take(&phrase, PASSAGE_WHOLE, &message);
     brim_figure sizes[NO_ROLE] = {0};
     bool has_size = passage_read_sizes(&message, sizes);
     bool is_of_memory =
@@ -105,17 +107,30 @@ static bool is_over(brim_figure request, brim_figure room) {
     return room.known && request.bytes > room.bytes;
 }
 
-/* A quick look, since some logs have "error" on every line. */
-static bool is_near_memory(const log_match *match) {
-    static const char *const STEMS[] = {"emory", "EMORY", "lloc", "LLOC", "RAM", "OOM",
-                                        "uffer", "ytes",  "iB",   "MB",   "GB",  "esources"};
-    const char *text = match->window->text + match->start - PASSAGE_BEFORE;
+static bool starts_word_of_memory(const char *text) {
+    static const char STEMS[][9] = {"emory", "EMORY", "lloc", "LLOC", "RAM", "OOM",
+                                    "uffer", "ytes",  "iB",   "MB",   "GB",  "esources"};
+#pragma GCC unroll 12
     for (size_t i = 0; i < sizeof STEMS / sizeof *STEMS; i++) {
-        if (memmem(text, 2 * (size_t)PASSAGE_BEFORE, STEMS[i], strlen(STEMS[i]))) {
+        if (memcmp(text, STEMS[i], 2) == 0 && strncmp(text, STEMS[i], strlen(STEMS[i])) == 0) {
             return true;
         }
     }
     return false;
+}
+
+/* A quick look, and only one at each character, since some logs have "error" on every line. */
+static bool is_near_memory(log_reader *reader, const log_match *match) {
+    const log_window *window = match->window;
+    uint64_t from = reader->position - PASSAGE_BEFORE;
+    uint64_t at = brim_max(reader->skimmed_until, from);
+    for (; at < reader->position + PASSAGE_BEFORE; at++) {
+        if (starts_word_of_memory(window->text + (at - window->origin))) {
+            reader->memory_word_at = at;
+        }
+    }
+    reader->skimmed_until = at;
+    return reader->memory_word_at >= from;
 }
 
 /* Bounds the work on a log that is all errors: after a burst, one is read in so many characters. */
@@ -144,15 +159,15 @@ void read_suspected_refusal(log_reader *reader, log_match *match, int is_failure
     }
     general_refusal *refusal = &reader->suspected;
     bool goes_on = refusal->position && reader->position <= refusal->position + READER_FAR;
-    if ((goes_on && refusal->messages >= MOST_MESSAGES) || !is_near_memory(&word)) {
+    if ((goes_on && refusal->messages >= MOST_MESSAGES) || !is_near_memory(reader, &word)) {
         return;
     }
     if (!may_read_another(reader)) {
         reader_see(reader, BRIM_SAW_UNEXPLAINED_ERROR);
         return;
     }
-    passage message = {0};
-    passage_take(&word, &message);
+    passage message;
+    passage_take(&word, PASSAGE_WHOLE, &message);
     brim_figure sizes[NO_ROLE] = {0};
     bool has_size = passage_read_sizes(&message, sizes);
     bool is_short = is_over(sizes[REQUEST], brim_either(sizes[AVAILABLE], sizes[LIMIT]));

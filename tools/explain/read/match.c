@@ -27,8 +27,10 @@ static bool continues_number(const log_window *window, size_t at) {
         end++;
     }
     char after = window->text[end];
+    const char *next = window->text + end + 1 + strspn(window->text + end + 1, "0123456789");
+    bool has_two_dots = after == '.' && *next == '.' && is_digit(next[1]);
     return window->gaps[end] != 0 ||
-           !(after == '-' || after == ':' || after == '/' || after == '%');
+           !(after == '-' || after == ':' || after == '/' || after == '%' || has_two_dots);
 }
 
 static bool starts_thousands(const log_window *window, size_t at) {

@@ -20,16 +20,20 @@ static bool starts_line(const log_window *window, size_t at) {
     return !islower((uint8_t)window->text[at]) || !window->gaps[end];
 }
 
-void passage_take(const log_match *match, passage *out) {
+void passage_take(const log_match *match, passage_extent extent, passage *out) {
     const log_window *window = out->window = match->window;
     size_t at = match->start;
     while (at > match->start - PASSAGE_BEFORE && !starts_line(window, at)) {
         at--;
     }
-    size_t length = 0;
+    size_t length = out->phrase = out->noun = 0;
     for (; at < match->start + PASSAGE_AFTER && window->text[at]; at++) {
+        out->source[length] = at;
         bool is_in_phrase = at > match->start && at < match->end;
         if (length > 0 && !is_in_phrase && starts_line(window, at)) {
+            if (extent == PASSAGE_LINE) {
+                break;
+            }
             out->text[length++] = '\n';
         } else if (length == 0 || window->gaps[at] & GAP_BLANK) {
             out->text[length++] = ' ';
@@ -37,7 +41,8 @@ void passage_take(const log_match *match, passage *out) {
         out->phrase = at <= match->start ? length : out->phrase;
         out->noun = at <= brim_max(match->text_end, match->start) ? length : out->noun;
         out->source[length] = at;
-        out->text[length++] = (char)tolower((uint8_t)window->text[at]);
+        char letter = window->text[at];
+        out->text[length++] = (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
     }
     out->text[length] = '\0';
     out->line_end = strcspn(out->text, "\n");
@@ -166,12 +171,21 @@ static role read_size(const passage *message, size_t from, size_t *at, uint64_t 
     return *bytes >= LEAST_SIZE || found == AVAILABLE ? found : NO_ROLE;
 }
 
+/* A line that does so goes on from the one before. */
+static bool starts_with_size(const passage *message, size_t at) {
+    log_match size = {.window = message->window, .end = message->source[at]};
+    return match_next(&size, "%z") && message->window->text[size.end - 1] == 'B' &&
+           at == message->line_end + 1;
+}
+
 bool passage_read_sizes(const passage *message, brim_figure sizes[NO_ROLE]) {
     const char *text = message->text;
     bool any = false;
     size_t from = 0;
     for (size_t at = 1, numbers = 0; text[at] && numbers < MOST_NUMBERS;) {
-        from = text[at - 1] == '\n' || (at == message->noun && at > message->phrase) ? at : from;
+        bool starts_label = (text[at - 1] == '\n' && !starts_with_size(message, at)) ||
+                            (at == message->noun && at > message->phrase);
+        from = starts_label ? at : from;
         if (!isdigit((uint8_t)text[at]) || !strchr(" \n([=:,~", text[at - 1])) {
             at++;
             continue;

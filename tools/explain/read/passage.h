@@ -23,7 +23,9 @@ typedef struct passage {
 
 typedef enum role { REQUEST, AVAILABLE, IN_USE, TOTAL, LIMIT, NO_ROLE } role;
 
-void passage_take(const log_match *match, passage *out);
+typedef enum passage_extent { PASSAGE_LINE, PASSAGE_WHOLE } passage_extent;
+
+void passage_take(const log_match *match, passage_extent extent, passage *out);
 
 /* `words` has a bar after each. */
 bool passage_line_has(const passage *message, const char *words);

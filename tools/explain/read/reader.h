@@ -78,7 +78,9 @@ typedef struct log_reader {
     general_refusal general;
     general_refusal suspected;
     char suspected_line[LOG_LINE];
-    uint64_t suspicions_paid_until; /* a position */
+    uint64_t suspicions_paid_until; /* a position, as are the next two */
+    uint64_t skimmed_until;
+    uint64_t memory_word_at;
     uint64_t program_seen_at[LOG_PROGRAMS];
     log_phase phase;        /* by the traceback in hand */
     log_phase failed_phase; /* by that of the last failure */

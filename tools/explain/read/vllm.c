@@ -23,6 +23,10 @@ static void read_cache_sizes(log_reader *reader, log_match *match, int unused) {
     note_vllm(reader, BRIM_SAW_NO_KV_CACHE);
     reader->loose.request = brim_known(match->values[1]);
     reader->loose.available = brim_known(match->values[2]);
+    /* A cache may grow in steps, and the figures are rounded. vLLM's own estimate may follow. */
+    double share = (double)match->values[2] / (double)(match->values[1] + 1);
+    reader->findings->tokens_that_fit =
+        share < 1 ? (uint64_t)(share * (double)match->values[0] * 0.98) / 256 * 256 : 0;
 }
 
 /* The first figure has no unit of its own, and is in GiB. */
