@@ -5,6 +5,8 @@
 #include <string.h>
 
 enum { LEAST_PASSES = 24, LEAST_REQUESTS = 2048, QUARTERS = 4 };
+/* A loader may take each array by way of a wider copy, and has only so many of one size. */
+enum { MOST_ASKED_FOR_EACH_KEPT = 5, MOST_REQUESTS_TO_LOAD = 512 };
 
 static brim_high since(brim_high earlier, brim_high later) {
     return (brim_high){later.requests - earlier.requests, later.live - earlier.live};
@@ -46,7 +48,6 @@ static bool is_even(const brim_period *runs, size_t quarter) {
     return most <= 1.5 * least;
 }
 
-/* A loader keeps most of what it asks for, and a loop that works frees most of it again. */
 static bool has_gone_on_evenly(brim_climb *climb) {
     const brim_step_series *highs = &climb->highs;
     const brim_period *last = &highs->runs[highs->count - 1];
@@ -62,16 +63,20 @@ static bool has_gone_on_evenly(brim_climb *climb) {
     return false;
 }
 
-bool brim_climb_note(brim_climb *climb, brim_high now) {
+bool brim_climb_note(brim_climb *climb, brim_high now, uint64_t size) {
     if (now.live <= climb->latest[0].live) {
         return false;
     }
-    bool was_steady = climb->start.live > 0;
-    bool is_steady = was_steady || repeats_itself(climb, now);
+    bool is_steady = climb->start.live > 0 || repeats_itself(climb, now);
     brim_steps_add(&climb->highs, now.requests, now.live, 0);
     memmove(climb->latest + 1, climb->latest, sizeof climb->latest - sizeof *climb->latest);
     climb->latest[0] = now;
-    return !was_steady && (is_steady || has_gone_on_evenly(climb));
+    if (!is_steady && !has_gone_on_evenly(climb)) {
+        return false;
+    }
+    brim_high whole = since(climb->start, now);
+    return whole.requests > MOST_REQUESTS_TO_LOAD ||
+           whole.requests * size > MOST_ASKED_FOR_EACH_KEPT * whole.live;
 }
 
 uint64_t brim_climb_rise(const brim_climb *climb, uint64_t requests) {

@@ -1,7 +1,8 @@
 /* Finds a leak in a job that marks no steps, from the new highs of its memory alone.
  *
  * Loading a model, or a first pass through it, climbs too. But a model has tensors of many sizes,
- * and few enough of them, where a loop keeps the same again and again, or goes on for long. */
+ * and few enough of them, where a loop keeps the same again and again, or goes on for long. And a
+ * loader keeps most of what it asks for, where a loop that works frees most of it again. */
 #ifndef BRIM_RUNTIME_CLIMB_H
 #define BRIM_RUNTIME_CLIMB_H
 
@@ -29,8 +30,9 @@ typedef struct brim_climb {
     brim_high start;                          /* of the steady part, once there is one */
 } brim_climb;
 
-/* Returns true once: when the climb is first seen to be steady. */
-bool brim_climb_note(brim_climb *climb, brim_high now);
+/* Takes the size of the latest request. Returns whether that made a high of a steady climb which
+ * loading would hardly explain. */
+bool brim_climb_note(brim_climb *climb, brim_high now, uint64_t size);
 
 /* How far a steady climb has come, or 0 if there is none or it had stopped before `requests`. */
 uint64_t brim_climb_rise(const brim_climb *climb, uint64_t requests);

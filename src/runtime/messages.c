@@ -90,14 +90,17 @@ static brim_words what_stopped_overflow(const brim_shortage *shortage) {
     }
 }
 
-static void follow_climb(brim_messages *messages, brim_pool *pool) {
+/* Says once that memory climbs steadily: when loading would hardly explain it, or at a refusal,
+ * which may end the job. */
+static void follow_climb(brim_messages *messages, brim_pool *pool, uint64_t request,
+                         bool is_refused) {
     brim_usage usage = brim_pool_read_usage(pool);
     brim_high now = {usage.allocations, brim_usage_live(&usage)};
     pthread_mutex_lock(&messages->lock);
-    bool is_news = brim_climb_note(&messages->climb, now) && !messages->has_told_climb &&
-                   !*messages->leaks.leak;
-    messages->has_told_climb |= is_news;
+    bool is_due = is_refused || brim_climb_note(&messages->climb, now, request);
     uint64_t rise = brim_climb_rise(&messages->climb, now.requests);
+    bool is_news = is_due && rise > 0 && !messages->has_told_climb && !*messages->leaks.leak;
+    messages->has_told_climb |= is_news;
     pthread_mutex_unlock(&messages->lock);
     if (is_news) {
         brim_log(BRIM_LOG_NOTICE,
@@ -131,7 +134,7 @@ void brim_messages_overflowed(brim_messages *messages, brim_pool *pool,
                  SIZE(shortage->budget));
     }
     if (!brim_expects_steps) {
-        follow_climb(messages, pool);
+        follow_climb(messages, pool, shortage->request, false);
     }
 }
 
@@ -147,6 +150,7 @@ void brim_messages_refused(brim_messages *messages, brim_pool *pool, const brim_
     if (shortage->stop == BRIM_STOPPED_BY_PROBE) {
         return;
     }
+    follow_climb(messages, pool, shortage->request, true);
     uint64_t allocations = brim_pool_read_usage(pool).allocations;
     pthread_mutex_lock(&messages->lock);
     bool is_told = messages->stops_told & 1U << shortage->stop;
@@ -212,10 +216,11 @@ static brim_words one_change(const brim_shortage *worst, const brim_overflow_acc
                : change;
 }
 
-static brim_words closing_words(const brim_messages *messages, const brim_usage *usage) {
+static brim_words closing_words(const brim_messages *messages, const brim_usage *usage,
+                                uint64_t peak) {
     const brim_shortage *worst = &messages->worst_overflow;
     uint64_t capacity = worst->card_total - worst->held_outside;
-    brim_overflow_account account = {.peak = peak_of_job(messages, usage),
+    brim_overflow_account account = {.peak = peak,
                                      .on_host = usage->peak_on_host,
                                      .room = worst->source == BRIM_SET_BY_CARD
                                                  ? brim_min(messages->first_budget, capacity)
@@ -234,9 +239,9 @@ static brim_words closing_words(const brim_messages *messages, const brim_usage 
             &words, "stop the leak: its memory was still climbing at the end. If that is meant, ");
     }
     brim_say_more(&words, "%s.", one_change(worst, &account).text);
-    brim_words peak = brim_advice_of_peak(&account);
-    if (*peak.text) {
-        brim_say_more(&words, "\n%s\n%s", peak.text, brim_advice_of_bus(&account).text);
+    brim_words parts = brim_advice_of_peak(&account);
+    if (*parts.text) {
+        brim_say_more(&words, "\n%s\n%s", parts.text, brim_advice_of_bus(&account).text);
     }
     return words;
 }
@@ -248,11 +253,10 @@ void brim_messages_summarize(brim_messages *messages, brim_pool *pool) {
     bool ended_on_refusal =
         messages->refused_size > 0 && messages->allocations_at_refusal == usage.allocations;
     bool has_copies = messages->offloading.most_buffers > 0;
-    brim_words closing = closing_words(messages, &usage);
+    uint64_t peak = peak_of_job(messages, &usage);
+    brim_words closing = closing_words(messages, &usage, peak);
     /* The job may have grown further at a time when it had more room. */
-    uint64_t peak =
-        brim_max(brim_min(peak_of_job(messages, &usage), worst.budget + usage.peak_on_host),
-                 messages->offloading.demand);
+    peak = brim_max(brim_min(peak, worst.budget + usage.peak_on_host), messages->offloading.demand);
     pthread_mutex_unlock(&messages->lock);
     if (worst.request == 0 || ended_on_refusal) {
         return;

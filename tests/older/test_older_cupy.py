@@ -54,3 +54,20 @@ def test_cupy_13_takes_brims_pool():
     output = finish([BRIM, "run", interpreter("torch-2.8"), "-c", code], machine(12, 64))
     assert "brim._frameworks.cupy" in output.splitlines()
     assert not said_by_brim(output)
+
+
+LOOP = """
+import cupy
+kept = []
+for _ in range(700):
+    working = [cupy.empty(1 << 18, "f4") for _ in range(4)]
+    kept = [*{}, working.pop()]
+"""
+
+
+@pytest.mark.parametrize("leaks", [True, False])
+def test_a_loop_that_leaks_is_told(oldest, leaks):
+    job = [BRIM, "run", oldest, "-c", LOOP.format("kept" if leaks else "kept[-100:]")]
+    told, closing = finish(job, with_libraries(oldest, machine(11, 64))).split("overflowed by")
+    assert told.count("may leak") == leaks
+    assert not leaks or "stop the leak" in closing
