@@ -1,6 +1,8 @@
 """Whether the closing message's batch fits, and how near it and replay's card come to the truth.
 
-Usage: tracing_advice.py [MODEL...]. Each job runs again and again on the simulated card.
+Usage: tracing_advice.py [MODEL...]. Each job runs again and again on the simulated card. Where
+replay asks for another trace, it gets one. Grappler swaps differently in each run, so
+without XLA a Keras job fits if it does so three times running.
 """
 
 import bisect
@@ -24,13 +26,18 @@ MODELS = {
         "bert": 64,
         "llama": 64,
     },
-    "jax": {"flax": 256},
-    "tensorflow": {"graph": 256, "xla": 256},
+    "jax": {"flax-dense": 256, "flax-convolutions": 256, "flax-attention": 64},
+    "tensorflow": {
+        mode + kind: size
+        for mode in ("xla", "graph")
+        for kind, size in (("", 256), ("-convolutions", 256), ("-attention", 64))
+    },
 }
 IMPORTS = "timm " + " ".join(
     f"transformers.models.{name}.modeling_{name}" for name in ("gpt2", "bert", "llama")
 )
 SHARES = 0.8, 0.55  # of the smallest card
+MOST_TRACES = 6
 
 
 def first(values: range, holds) -> int:
@@ -39,16 +46,22 @@ def first(values: range, holds) -> int:
 
 def measure(jobs: Server, traced: Server, model: str, size: int) -> list[str]:
     def fits(size: int, mib: int) -> bool:
-        return "overflowed by" not in jobs.run("train", model, size, mib=mib)
+        runs = range(3 if model.startswith("graph") else 1)
+        return all("overflowed by" not in jobs.run("train", model, size, mib=mib) for _ in runs)
 
     traced.run("train", model, size, mib=32768)
-    foretold = only_device("replay", traced.trace)["card_bytes"] >> 20
-    cards = range(foretold // 20 * 16, foretold // 20 * 24, max(foretold // 400 * 2, 2))
+    answers = [only_device("replay", traced.trace)]
+    while answers[-1]["may_be_replanned"] and len(answers) < MOST_TRACES:
+        traced.run("train", model, size, mib=32768, BRIM_LIMIT=str(answers[-1]["limit_bytes"]))
+        answers.append(only_device("replay", traced.trace))
+    foretold = answers[-1]["card_bytes"] >> 20
+    cards = range(foretold // 20 * 16, foretold // 20 * 23, max(foretold // 200 * 2, 2))
     smallest = first(cards, lambda mib: fits(size, mib))
-    cells = [model, f"{smallest}", f"{foretold / smallest - 1:+.1%}"]
+    errors = (f"{(each['card_bytes'] >> 20) / smallest - 1:+.1%}" for each in answers)
+    cells = [model, f"{smallest}", ", then ".join(errors)]
     for mib in (int(share * smallest) // 2 * 2 for share in SHARES):
         advised = advised_size(jobs.run("train", model, size, mib=mib), size)
-        sizes = range(advised * 4 // 5, advised * 4 // 3)
+        sizes = range(advised * 9 // 10, advised * 4 // 3, max(advised // 64, 1))
         largest = first(sizes, lambda size, mib=mib: not fits(size, mib)) - 1
         verdict = "" if fits(advised, mib) else ", overflows"
         cells.append(f"{advised} of {largest}{verdict}")

@@ -59,25 +59,37 @@ brim_words brim_advice_of_bus(const brim_overflow_account *account) {
                     SIZE(bytes), milliseconds < 10, milliseconds, BUS_GB_PER_SECOND);
 }
 
-/* The part of the peak that is taken to be in proportion to the batch, with some to spare: another
- * batch leaves other gaps between its blocks. */
-static uint64_t bytes_for_batch(const brim_overflow_account *account) {
+/* The part of the peak that is taken to be in proportion to the batch, with `spare` percent more:
+ * another batch leaves other gaps between its blocks. */
+static uint64_t bytes_for_batch(const brim_overflow_account *account, uint64_t fixed,
+                                uint64_t spare) {
     const uint64_t *figures = account->figures;
     uint64_t demand = figures[BRIM_FIGURE_DEMAND] ? figures[BRIM_FIGURE_DEMAND] : account->peak;
-    uint64_t bytes = brim_saturating_sub(brim_max(demand, figures[BRIM_FIGURE_LEAST]),
-                                         figures[BRIM_FIGURE_FIXED]);
-    return bytes + bytes / 100 * brim_min(brim_max(figures[BRIM_FIGURE_SLACK], LEAST_SLACK), 100);
+    uint64_t bytes = brim_saturating_sub(brim_max(demand, figures[BRIM_FIGURE_LEAST]), fixed);
+    return bytes + bytes / 100 * brim_min(brim_max(spare, LEAST_SLACK), 100);
 }
 
-static double share_that_fits(const brim_overflow_account *account) {
-    uint64_t fixed = account->figures[BRIM_FIGURE_FIXED];
+static double share_beside(const brim_overflow_account *account, uint64_t fixed, uint64_t spare) {
     uint64_t room = account->room - account->room / 100;
     if (room <= brim_max(fixed, account->figures[BRIM_FIGURE_LEAST])) {
         return 0;
     }
     /* Whatever the estimate, this batch did not fit. */
     uint64_t left = room - fixed;
-    return (double)left / (double)brim_max(bytes_for_batch(account), left + left / 16);
+    return (double)left /
+           (double)brim_max(bytes_for_batch(account, fixed, spare), left + left / 16);
+}
+
+/* A compiler's plan varies in the activations that it keeps, which are at their most before there
+ * are any gradients. So the job needs room for one of the two, and not for both. */
+static double share_that_fits(const brim_overflow_account *account) {
+    const uint64_t *figures = account->figures;
+    uint64_t fixed = figures[BRIM_FIGURE_FIXED];
+    double with_gradients = share_beside(account, fixed, figures[BRIM_FIGURE_SLACK]);
+    double without =
+        share_beside(account, brim_saturating_sub(fixed, figures[BRIM_FIGURE_GRADIENTS]),
+                     figures[BRIM_FIGURE_VARIATION]);
+    return with_gradients < without ? with_gradients : without;
 }
 
 /* The pool's peak has a cache's idle blocks in it, and leaves out the gaps that offloading avoids.
@@ -86,8 +98,10 @@ uint64_t brim_advice_of_need(const brim_overflow_account *account) {
     uint64_t demand = account->figures[BRIM_FIGURE_DEMAND];
     uint64_t need = account->peak;
     if (demand > 0) {
-        need = brim_max(brim_min(need, demand + demand / 4),
-                        account->figures[BRIM_FIGURE_FIXED] + bytes_for_batch(account));
+        uint64_t fixed = account->figures[BRIM_FIGURE_FIXED];
+        need =
+            brim_max(brim_min(need, demand + demand / 4),
+                     fixed + bytes_for_batch(account, fixed, account->figures[BRIM_FIGURE_SLACK]));
     }
     return brim_round_up(brim_max(need, account->room + account->room / 50), 2 * BRIM_MIB);
 }

@@ -18,6 +18,8 @@ typedef enum brim_figure_kind {
     BRIM_FIGURE_SLACK,  /* the percent that another batch may need beyond its share of the peak */
     BRIM_FIGURE_DEMAND, /* the peak of the tensors themselves, where a cache hides it from the pool
                          */
+    BRIM_FIGURE_GRADIENT_SIZE, /* one of several, or 0 if gradients lie within a larger block */
+    BRIM_FIGURE_VARIATION, /* the percent by which a compiler's plan for another batch may differ */
     BRIM_FIGURE_KINDS
 } brim_figure_kind;
 

@@ -15,8 +15,7 @@ from tracing.traces import only_device, said
         ("torch", "mlp", 256, 500),
         ("torch", "bert", 64, 2662),
         ("jax", "flax", 256, 400),
-        ("jax", "flax", 256, 264),
-        ("tensorflow", "xla", 256, 300),
+        ("tensorflow", "xla", 256, 296),
     ],
 )
 def test_the_advised_batch_fits_with_little_to_spare(server, framework, model, size, mib):
@@ -40,15 +39,37 @@ def test_so_does_one_whose_shapes_vary(server, offloads):
     assert "overflowed" in run(int(advised / 0.85) + 1)
 
 
-def test_replay_gives_the_card_on_which_xla_recomputes_nothing(server, others_card):
-    traced, jobs = server("jax", traced=True), server("jax", traced=False)
-    traced.run("train", "flax", 256)
-    assert "XLA recomputes" in said("replay", traced.trace)
-    needed = only_device("replay", traced.trace)["card_bytes"] // MIB
-    flags = others_card(1)["XLA_FLAGS"]
-    same_plan = {"XLA_FLAGS": f"{flags} --xla_disable_hlo_passes=rematerialization"}
-    assert "brim:" not in jobs.run("train", "flax", 256, mib=needed)
-    assert "overflowed" in jobs.run("train", "flax", 256, mib=needed * 95 // 200 * 2, **same_plan)
+@pytest.mark.parametrize(("framework", "model"), [("jax", "flax-dense"), ("tensorflow", "xla")])
+def test_replay_finds_the_card_for_which_xla_recomputes(server, framework, model):
+    traced, jobs = server(framework, traced=True), server(framework, traced=False)
+    traced.run("train", model, 256)
+    assert "The compiler planned this run for 8.00 GiB" in said("replay", traced.trace)
+    for _ in range(2):
+        limit = re.search(r"trace it again with --limit (\d+M)", said("replay", traced.trace))[1]
+        traced.run("train", model, 256, BRIM_LIMIT=limit)
+    answer = only_device("replay", traced.trace)
+    assert not answer["may_be_replanned"]
+    needed = answer["card_bytes"] // MIB
+    assert "brim:" not in jobs.run("train", model, 256, mib=round(needed * 1.02 / 2) * 2)
+    assert "overflowed" in jobs.run("train", model, 256, mib=round(needed * 0.95 / 2) * 2)
+
+
+@pytest.mark.parametrize(("model", "mib"), [("flax-dense", 230), ("flax", 264)])
+def test_far_from_fitting_it_leaves_room_for_what_xla_may_stop_recomputing(server, model, mib):
+    """On the first card the advised batch keeps a sixth more for each row. On the second it does
+    not, which nothing foretells, so the same margin leaves more than 15% unused."""
+    jobs = server("jax", traced=False)
+    advised = advised_size(jobs.run("train", model, 256, mib=mib), 256)
+    assert "brim:" not in jobs.run("train", model, advised, mib=mib)
+    assert "overflowed" in jobs.run("train", model, int(advised / 0.8) + 1, mib=mib)
+
+
+def test_it_fits_whether_or_not_grappler_swaps(server):
+    """The same job has a peak of 480 MiB in one run and 580 in the next."""
+    jobs = server("tensorflow", traced=False)
+    advised = advised_size(jobs.run("train", "dynamic", 200, mib=400), 200)
+    assert "brim:" not in jobs.run("train", "dynamic", advised, mib=400)
+    assert "overflowed" in jobs.run("train", "dynamic", int(advised / 0.6), mib=400)
 
 
 def test_where_no_batch_would_do_it_says_what_would(server):

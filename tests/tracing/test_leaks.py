@@ -64,9 +64,19 @@ def test_a_job_that_overflows_by_a_leak_is_told_with_no_trace(server, framework,
     assert "seems to leak" not in twin
 
 
+def test_a_trace_finds_the_leak_while_pytorch_offloads(server):
+    jobs = server("torch", traced=True)
+    for name in "unrolled", "kept_outputs":
+        for leaks in True, False:
+            assert "copies that offloading keeps" in jobs.run(name, leaks, BRIM_LIMIT="40M")
+            device = only_device("report", jobs.trace)
+            assert (device["growth"]["step"]["verdict"] == "grows") == leaks
+            assert device["leak_line"] == (marked_line("torch", name) if leaks else None)
+
+
 @pytest.mark.parametrize(
     ("framework", "name", "limit"),
-    [("jax", "eager", "10M"), ("tensorflow", "eager", "60M")],
+    [("jax", "working", "10M"), ("tensorflow", "eager", "60M")],
 )
 def test_so_is_one_that_marks_no_steps(server, framework, name, limit):
     jobs = server(framework, traced=False)
@@ -79,20 +89,32 @@ def test_so_is_one_that_marks_no_steps(server, framework, name, limit):
     assert "stop the leak" not in twin
 
 
-def test_so_is_one_whose_cache_hides_all_but_its_misses(card):
-    """As CuPy's does."""
+def test_one_that_looks_like_loading_is_told_as_it_ends(server):
+    jobs = server("jax", traced=False)
+    assert "For full speed, stop the leak" in jobs.run("eager", True, BRIM_LIMIT="10M")
+    assert "stop the leak" not in jobs.run("eager", False, BRIM_LIMIT="10M")
+
+
+@pytest.mark.parametrize(("passes", "options"), [(300, []), (60, ["--overflow", "128M"])])
+def test_or_once_it_has_gone_on_for_long_or_is_refused(card, passes, options):
+    """Its cache hides all but its misses, as CuPy's does."""
     for leaks in True, False:
-        command = [BRIM, "run", "--", sys.executable, JOBS / "misses.py", str(leaks)]
-        output = harness.run(command, card(64)).stdout
-        assert "overflowed by up to" in output
-        assert (output.count("may leak"), "stop the leak" in output) == (leaks, leaks), output
+        job = [sys.executable, JOBS / "misses.py", passes if leaks else 60, leaks]
+        output = harness.run([BRIM, "run", *options, "--", *job], card(64)).stdout
+        assert "overflows to host memory" in output
+        assert output.count("may leak") == leaks, output
+        assert ("stop the leak" in output) == (leaks and not options), output
 
 
-@pytest.mark.parametrize(("framework", "name"), [("jax", "loading"), ("torch", "like_layers")])
-def test_a_model_that_overflows_as_it_loads_is_no_leak(server, framework, name):
-    output = server(framework, traced=False).run(name, BRIM_LIMIT="30M")
+@pytest.mark.parametrize(
+    ("framework", "job"),
+    [("jax", ["loading"]), ("jax", ["like_arrays", 80]), ("torch", ["like_layers"])],
+)
+def test_a_model_that_overflows_as_it_loads_is_no_leak(server, framework, job):
+    output = server(framework, traced=False).run(*job, BRIM_LIMIT="30M")
     assert "overflowed by up to" in output
     assert "may leak" not in output
+    assert "stop the leak" not in output
 
 
 def steps_of(tmp_path, steps, kept_bytes, frees=True):

@@ -217,7 +217,7 @@ def test_the_manual_names_every_field():
             return set(value).union(*map(names, value.values()))
         return set().union(*map(names, value)) if isinstance(value, list) else set()
 
-    named = set(re.findall(r"`(\w+)`", MANUAL))
+    named = set(re.findall(r"`(\w[\w ]*)`", MANUAL))
     assert (
         names([answer("report", STORED), answer("report", STORED_NAMES), answer("replay", STORED)])
         <= named

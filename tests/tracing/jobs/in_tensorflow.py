@@ -55,11 +55,38 @@ def sweep(leaks):
         keras.backend.clear_session()
 
 
+def convolutions():
+    x = images = keras.Input((64, 64, 3))
+    for filters in 32, 64, 128, 256:
+        x = keras.layers.Conv2D(filters, 3, padding="same", kernel_initializer="zeros")(x)
+        x = keras.layers.MaxPool2D()(keras.layers.ReLU()(keras.layers.BatchNormalization()(x)))
+    return keras.Model(images, keras.layers.Dense(512)(keras.layers.Flatten()(x)))
+
+
+def attention():
+    x = tokens = keras.Input((128, 256))
+    for _ in range(2):
+        normal = keras.layers.LayerNormalization()(x)
+        x += keras.layers.MultiHeadAttention(4, 64)(normal, normal)
+        x += keras.layers.Dense(256)(keras.layers.Dense(1024, "gelu")(x))
+    return keras.Model(tokens, x)
+
+
 def train(name, size):
-    """Prints what Keras counts."""
-    model, x = dense(6), np.zeros((size * 64, 1024), "f4")
-    model.compile("adam", "mse", jit_compile=name == "xla")
-    model.fit(tf.data.Dataset.from_tensors((x, x)).repeat(5), steps_per_epoch=5, verbose=0)
+    """`name` is "xla", "graph", or "dynamic" for a graph that does not know its batch's size. It
+    may end in "-convolutions" or "-attention". Prints what Keras counts."""
+    mode, _, kind = name.partition("-")
+    model = globals()[kind]() if kind else dense(6)
+    rows = size if kind else size * 64
+    x, y = (np.zeros((rows, *shape[1:]), "f4") for shape in (model.input_shape, model.output_shape))
+    model.compile("adam", "mse", jit_compile=mode == "xla")
+    specs = tuple(
+        tf.TensorSpec((None if mode == "dynamic" else rows, *it.shape[1:])) for it in (x, y)
+    )
+    batches = (
+        tf.data.Dataset.from_generator(lambda: [(x, y)], output_signature=specs).cache().repeat()
+    )
+    model.fit(batches, steps_per_epoch=8, verbose=0)
     state = model.optimizer.variables
     counted = {
         "weights": 4 * model.count_params(),
@@ -67,6 +94,20 @@ def train(name, size):
         "optimizer state": 4 * sum(int(np.prod(it.shape)) for it in state),
     }
     print("counted", json.dumps(counted))
+
+
+def clipped():
+    """Clipping by their norm needs all the gradients at once. Prints those that a tape gives."""
+    model, x = dense(6), np.zeros((64, 1024), "f4")
+    model.layers[0].trainable = False
+    model.compile(keras.optimizers.SGD(global_clipnorm=1), "mse", jit_compile=False)
+    model.fit(x, x, batch_size=16, verbose=0)
+    with tf.device("CPU:0"):
+        twin = keras.models.clone_model(model)
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(twin(x))
+        gradients = tape.gradient(loss, twin.trainable_weights)
+    print("counted", json.dumps({"gradients": sum(it.numpy().nbytes for it in gradients)}))
 
 
 def data_on_the_card():

@@ -122,24 +122,31 @@ static void steps_that_vary_seldom_pass_for_a_leak_and_never_hide_one(void **sta
     assert_in_range(false_alarms, 0, 5);
 }
 
+/* A byte is made at each event, and every hundredth is a claim. Those of odd events later prove to
+ * be weights. */
 static void a_role_holds_from_birth_however_the_points_are_merged(void **state) {
-    enum { COUNT = 5 * ROLE_MOST_POINTS, LIFE = 300 };
+    enum { COUNT = 5 * ROLE_MOST_POINTS, LIFE = 300, CALL = 100 };
     role_timeline line = {0};
-    role_level level = {0};
+    role_claim claim = {BRIM_ROLE_ACTIVATIONS, true, {[BRIM_ROLE_GRADIENTS] = 7}};
     for (uint64_t event = 1; event <= COUNT + LIFE; event++) {
-        level.bytes[BRIM_ROLE_NONE] += event <= COUNT;
-        assert_true(roles_add(&line, event, event, &level));
-        if (event > LIFE) {
-            roles_change(&line, event - LIFE, 1, BRIM_ROLE_NONE, BRIM_ROLE_WEIGHTS);
-            level.bytes[BRIM_ROLE_NONE]--;
-            level.bytes[BRIM_ROLE_WEIGHTS]++;
+        if (event % CALL == 0) {
+            roles_claim(&line, event, &claim);
+        } else if (event <= COUNT) {
+            roles_count_in(&line, (role_tensor){event, 1, LAYER_UNNAMED});
+            assert_true(roles_add(&line, event, event));
+        }
+        if (event > LIFE && event % 2) {
+            roles_change(&line, (role_tensor){event - LIFE, 1, LAYER_UNNAMED}, BRIM_ROLE_WEIGHTS);
         }
     }
     roles_settle(&line, 1000);
     for (size_t i = 0; i < line.points.count; i++) {
-        const role_point *point = &line.points.items[i];
-        assert_int_equal(point->level.bytes[BRIM_ROLE_WEIGHTS], brim_min(point->event, COUNT));
-        assert_int_equal(point->level.bytes[BRIM_ROLE_NONE], 0);
+        uint64_t event = line.points.items[i].event;
+        role_level level = roles_at(&line.points.items[i]);
+        assert_int_equal(level.bytes[BRIM_ROLE_WEIGHTS], (event + 1) / 2);
+        assert_int_equal(level.bytes[BRIM_ROLE_ACTIVATIONS], event % CALL / 2);
+        assert_int_equal(level.bytes[BRIM_ROLE_NONE], event / CALL * (CALL / 2 - 1));
+        assert_int_equal(level.bytes[BRIM_ROLE_GRADIENTS], 0);
     }
     free(line.points.items);
 }

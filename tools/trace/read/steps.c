@@ -112,6 +112,7 @@ static bool visit(void *context, const trace_event *event) {
         return true;
     case BRIM_EVENT_BUDGET:
         card->size = brim_min(event->address, TRACE_MOST_BYTES);
+        steps->first_budget = steps->first_budget ? steps->first_budget : event->size;
         steps->card = steps->card.size ? steps->card : *card;
         return true;
     case BRIM_EVENT_CAPACITY:

@@ -34,10 +34,11 @@ typedef struct trace_steps {
     size_t slots;
     uint64_t peak; /* of live bytes */
     uint64_t direct_at_peak;
-    trace_card card; /* at the peak */
+    trace_card card;       /* at the peak */
+    uint64_t first_budget; /* the room that a compiler saw */
     uint64_t figures[BRIM_FIGURE_KINDS];
     bool has_tensors;
-    bool has_compiled_steps; /* those of JAX or Keras, which may be XLA's */
+    bool has_compiled_steps; /* those of JAX or Keras, which are planned for the card */
     uint64_t refusals;
     uint64_t largest_refused;
 } trace_steps;

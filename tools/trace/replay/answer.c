@@ -52,6 +52,14 @@ static void write_advice(const text_sheet *sheet, const brim_overflow_account *a
     }
 }
 
+/* XLA and Grappler recompute or swap to fit the room that they see, so their requests hold only for
+ * about as much. */
+static bool may_be_replanned(const trace_steps *steps, const replay_result *result) {
+    uint64_t seen = steps->first_budget;
+    return steps->has_compiled_steps &&
+           brim_max(seen, result->limit) - brim_min(seen, result->limit) > result->limit / 25;
+}
+
 static void write_details(const text_sheet *sheet, const trace_steps *steps,
                           const replay_result *result) {
     const brim_pool_stats *stats = &result->stats;
@@ -66,9 +74,12 @@ static void write_details(const text_sheet *sheet, const trace_steps *steps,
                          "idle ones in a "
                          "cache and drop them when the card is full, so they may do with less.");
     }
-    if (steps->has_compiled_steps) {
-        sheet_say(sheet, "If XLA compiled its steps, it may do with less, more slowly: XLA "
-                         "recomputes to fit a smaller card or --limit.");
+    if (may_be_replanned(steps, result)) {
+        sheet_say(sheet, PHRASE("The compiler planned this run for %s, and may need %s on this "
+                                "card: to see, trace it again with --limit %" PRIu64 "M.",
+                                BRIM_SIZE_TEXT(steps->first_budget),
+                                steps->first_budget > result->limit ? "less" : "more",
+                                result->limit / BRIM_MIB));
     }
     if (stats->remaps > 0) {
         sheet_say(sheet, PHRASE("It moves idle memory %s (%s in all), and the job waits each time. "
@@ -122,9 +133,10 @@ static json_t *json_of_device(const replay_answer *answer, int device) {
     const replay_result *result = &answer->results[device];
     brim_overflow_account account = account_of(steps, result);
     /* clang-format off */
-    return json_pack("{si so sI so sI sI sI sI sI sI sI sI so sI sI sI}",
+    return json_pack("{si so sb sI so sI sI sI sI sI sI sI sI so sI sI sI}",
         "device", device,
         "advice", text_or_null(account.on_host ? brim_advice_of_change(&account).text : ""),
+        "may_be_replanned", may_be_replanned(steps, result),
         "limit_bytes", JSON_COUNT(result->limit),
         "limit_with_overflow_off_bytes", known_if(!answer->has_limit, result->limit),
         "card_bytes", JSON_COUNT(result->limit),

@@ -13,24 +13,21 @@ void report_draw_timeline(html_page *page, const trace_summary *summary, device_
                                        device->peak.time});
 }
 
-/* What lasts longest lies lowest. */
 void report_draw_roles(html_page *page, const trace_summary *summary, device_summary *device) {
-    static const brim_role ORDER[BRIM_ROLES] = {BRIM_ROLE_WEIGHTS,   BRIM_ROLE_OPTIMIZER_STATE,
-                                                BRIM_ROLE_GRADIENTS, BRIM_ROLE_INPUTS,
-                                                BRIM_ROLE_NONE,      BRIM_ROLE_ACTIVATIONS};
     role_timeline *line = &device->tensors.timeline;
     const char *names[BRIM_ROLES];
     uint64_t bytes[BRIM_ROLES];
     roles_settle(line, ROLE_MOST_POINTS / summary->device_count);
     page_stack_begin(page, device->tensors.peak_time);
     for (size_t i = 0; i < line->points.count; i++) {
+        role_level level = roles_at(&line->points.items[i]);
         for (size_t layer = 0; layer < BRIM_ROLES; layer++) {
-            bytes[layer] = line->points.items[i].level.bytes[ORDER[layer]];
+            bytes[layer] = level.bytes[ROLE_ORDER[layer]];
         }
         page_stack_point(page, line->points.items[i].time, bytes, BRIM_ROLES);
     }
     for (size_t layer = 0; layer < BRIM_ROLES; layer++) {
-        names[layer] = ROLE_NAMES[ORDER[layer]];
+        names[layer] = ROLE_NAMES[ROLE_ORDER[layer]];
     }
     page_stack_end(page, names, BRIM_ROLES);
 }

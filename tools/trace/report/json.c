@@ -2,7 +2,7 @@
 
 #include "base/size.h"
 
-enum { MOST_PERIODS = 1000 };
+enum { MOST_PERIODS = 1000, MOST_SAMPLES = 256 };
 
 static json_t *seconds_of(const trace_source *source, uint64_t time) {
     return source->is_text ? json_null() : json_real((double)time / 1e9);
@@ -100,6 +100,27 @@ static json_t *json_of_holders(const trace_summary *summary, const leading_holde
     return rows;
 }
 
+static json_t *json_of_timeline(const trace_summary *summary, const role_timeline *line) {
+    json_t *rows = json_array();
+    const role_point *last = NULL;
+    for (size_t i = 0; i < MOST_SAMPLES; i++) {
+        const role_point *point = roles_sample(line, i, MOST_SAMPLES);
+        if (point == last) {
+            continue;
+        }
+        role_level level = roles_at(last = point);
+        json_t *bytes = json_object();
+        for (brim_role role = 0; role < BRIM_ROLES; role++) {
+            bytes =
+                object_with(bytes, ROLE_NAMES[role], json_integer(JSON_COUNT(level.bytes[role])));
+        }
+        rows =
+            array_with(rows, json_pack("{so so}", "seconds",
+                                       seconds_of(&summary->source, point->time), "bytes", bytes));
+    }
+    return rows;
+}
+
 static json_t *json_of_tensors(const trace_summary *summary, const tensor_summary *tensors) {
     if (!tensors->is_named) {
         return json_null();
@@ -110,9 +131,10 @@ static json_t *json_of_tensors(const trace_summary *summary, const tensor_summar
                                             JSON_COUNT(tensors->peak_level.bytes[role]),
                                             "most_bytes", JSON_COUNT(tensors->most.bytes[role])));
     }
-    return json_pack("{sI sI so so}", "peak_bytes", JSON_COUNT(tensors->peak), "known_bytes",
+    return json_pack("{sI sI so so so}", "peak_bytes", JSON_COUNT(tensors->peak), "known_bytes",
                      JSON_COUNT(tensors->known_at_peak), "roles", roles, "holders",
-                     json_of_holders(summary, &tensors->holders));
+                     json_of_holders(summary, &tensors->holders), "timeline",
+                     json_of_timeline(summary, &tensors->timeline));
 }
 
 static json_t *json_of_device(const trace_summary *summary, const device_summary *device) {

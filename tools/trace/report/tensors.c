@@ -18,17 +18,32 @@ static bool note_step(tensor_summary *tensors, loop_kind kind, const trace_event
     return noted;
 }
 
+/* Allocators round sizes up. */
+static uint64_t rounded(uint64_t size) {
+    return brim_round_up(brim_min(size, TRACE_MOST_BYTES), 512);
+}
+
+static role_tensor tensor_of(const tensor_summary *tensors, const trace_block *block) {
+    role_tensor tensor = {block->born, block->size, brim_label_role(block->label)};
+    if (tensor.layer == BRIM_ROLE_ACTIVATIONS) {
+        uint64_t told = table_get(&tensors->gradient_sizes, rounded(block->size));
+        tensor.layer = told > 0 && told < block->born ? LAYER_GRADIENT_SIZED : LAYER_ACTIVATIONS;
+    } else if (tensor.layer == BRIM_ROLE_NONE && brim_label_line(block->label) == 0) {
+        tensor.layer = LAYER_UNNAMED;
+    }
+    return tensor;
+}
+
 static void count_in(tensor_summary *tensors, const trace_block *block) {
     tensors->live += block->size;
     tensors->count++;
-    tensors->level.bytes[brim_label_role(block->label)] += block->size;
-    tensors->is_named |= block->label != 0;
+    roles_count_in(&tensors->timeline, tensor_of(tensors, block));
 }
 
 static void count_out(tensor_summary *tensors, const trace_block *block) {
     tensors->live -= block->size;
     tensors->count--;
-    tensors->level.bytes[brim_label_role(block->label)] -= block->size;
+    roles_count_out(&tensors->timeline, tensor_of(tensors, block));
 }
 
 static bool keep(tensor_summary *tensors, const trace_block *block) {
@@ -51,20 +66,49 @@ static bool note_allocation(tensor_summary *tensors, const trace_event *event) {
 static bool note_block(tensor_summary *tensors, const trace_block *block,
                        const trace_event *event) {
     const trace_block *before = event->kind == BRIM_EVENT_FREE ? block : event->before;
+    tensors->is_named |= block->label != 0;
+    if (event->kind == BRIM_EVENT_RELABEL && before) {
+        roles_change(&tensors->timeline, tensor_of(tensors, before),
+                     tensor_of(tensors, block).layer);
+        return true;
+    }
     if (before) {
         count_out(tensors, before);
     }
     if (event->kind != BRIM_EVENT_FREE) {
         count_in(tensors, block);
     }
-    if (event->kind == BRIM_EVENT_RELABEL && before) {
-        roles_change(&tensors->timeline, block->born, block->size, brim_label_role(before->label),
-                     brim_label_role(block->label));
+    return (before ? keep(tensors, before) : note_allocation(tensors, event)) &&
+           roles_add(&tensors->timeline, event->time, event->number);
+}
+
+static bool note_figure(tensor_summary *tensors, const trace_event *event) {
+    if (event->address == BRIM_FIGURE_GRADIENTS) {
+        tensors->counted_gradients =
+            brim_max(tensors->counted_gradients, brim_min(event->size, TRACE_MOST_BYTES));
+    }
+    if (event->address != BRIM_FIGURE_GRADIENT_SIZE) {
         return true;
     }
-    return (before ? keep(tensors, before) : note_allocation(tensors, event)) &&
-           (!tensors->is_named ||
-            roles_add(&tensors->timeline, event->time, event->number, &tensors->level));
+    tensors->parts.are_whole_blocks = event->size > 0;
+    return table_get(&tensors->gradient_sizes, rounded(event->size)) ||
+           table_set(&tensors->gradient_sizes, rounded(event->size), event->number);
+}
+
+static void note_claim(tensor_summary *tensors, const trace_event *event) {
+    call_parts *parts = &tensors->parts;
+    if (tensors->at_peak.event > tensors->timeline.last_claim) {
+        tensors->peak_claim = event->size;
+        tensors->peak_claimed_after = tensors->timeline.last_claim;
+        tensors->peak_parts = *parts;
+    }
+    role_claim claim = {brim_label_role(event->size), parts->are_whole_blocks};
+    for (size_t i = 0; i < parts->count; i++) {
+        claim.parts[brim_label_role(parts->items[i].label)] += parts->items[i].size;
+    }
+    roles_claim(&tensors->timeline, event->number, &claim);
+    tensors->has_parts |= parts->count > 0;
+    parts->count = 0;
 }
 
 bool tensors_note(tensor_summary *tensors, const trace_reader *reader, const trace_event *event) {
@@ -87,24 +131,15 @@ bool tensors_note(tensor_summary *tensors, const trace_reader *reader, const tra
         return true;
     case BRIM_EVENT_PART:
         if (tensors->parts.count < MOST_PARTS) {
-            tensors->parts.items[tensors->parts.count].size = event->address;
+            tensors->parts.items[tensors->parts.count].size =
+                brim_min(event->address, TRACE_MOST_BYTES);
             tensors->parts.items[tensors->parts.count++].label = event->size;
         }
         return true;
     case BRIM_EVENT_FIGURE:
-        if (event->address == BRIM_FIGURE_GRADIENTS) {
-            tensors->counted_gradients =
-                brim_max(tensors->counted_gradients, brim_min(event->size, TRACE_MOST_BYTES));
-        }
-        return true;
+        return note_figure(tensors, event);
     case BRIM_EVENT_CLAIM:
-        if (tensors->at_peak.event > tensors->last_claim) {
-            tensors->peak_claim = event->size;
-            tensors->peak_claimed_after = tensors->last_claim;
-            tensors->peak_parts = tensors->parts;
-        }
-        tensors->parts.count = 0;
-        tensors->last_claim = event->number;
+        note_claim(tensors, event);
         return true;
     default:
         return true;
@@ -121,8 +156,10 @@ static bool separate_parts(tensor_summary *tensors) {
         trace_block part = {.born = peak->event, .label = parts->items[i].label};
         while (next < blocks && part.size < parts->items[i].size) {
             trace_block *block = &peak->blocks.items[next];
+            role_layer layer = tensor_of(tensors, block).layer;
             bool is_of_call = block->born > tensors->peak_claimed_after &&
-                              brim_label_role(block->label) == BRIM_ROLE_ACTIVATIONS;
+                              (layer == LAYER_GRADIENT_SIZED ||
+                               (layer == LAYER_ACTIVATIONS && !parts->are_whole_blocks));
             uint64_t taken =
                 is_of_call ? brim_min(block->size, parts->items[i].size - part.size) : 0;
             block->size -= taken;
@@ -154,15 +191,15 @@ static bool conclude_peak(tensor_summary *tensors) {
     }
     roles_settle(&tensors->timeline, ROLE_MOST_POINTS);
     tensors->most = tensors->peak_level;
-    /* Within a compiled step they are seen only at the peak. */
-    if (tensors->peak_parts.count > 0) {
+    /* A compiled step may apply each one before it makes the next, and hides how many are live. */
+    if (tensors->has_parts) {
         uint64_t *gradients = &tensors->most.bytes[BRIM_ROLE_GRADIENTS];
         *gradients = brim_max(*gradients, tensors->counted_gradients);
     }
     for (size_t i = 0; i < tensors->timeline.points.count; i++) {
+        role_level level = roles_at(&tensors->timeline.points.items[i]);
         for (brim_role role = 0; role < BRIM_ROLES; role++) {
-            uint64_t *most = &tensors->most.bytes[role];
-            *most = brim_max(*most, tensors->timeline.points.items[i].level.bytes[role]);
+            tensors->most.bytes[role] = brim_max(tensors->most.bytes[role], level.bytes[role]);
         }
     }
     return holders_find(peak->blocks.items, peak->blocks.count, 0, UINT64_MAX, UINT64_MAX,
@@ -198,6 +235,7 @@ bool tensors_conclude(tensor_summary *tensors, const trace_reader *reader, int d
 
 void tensors_end(tensor_summary *tensors) {
     free(tensors->timeline.points.items);
+    table_clear(&tensors->gradient_sizes);
     free(tensors->at_peak.blocks.items);
     free(tensors->at_high.blocks.items);
     loops_end(&tensors->finder);

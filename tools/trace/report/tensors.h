@@ -17,6 +17,7 @@ typedef struct call_parts {
         uint64_t label;
     } items[MOST_PARTS];
     size_t count;
+    bool are_whole_blocks; /* of the sizes that gradients have */
 } call_parts;
 
 /* Empty when zeroed. */
@@ -26,7 +27,6 @@ typedef struct tensor_summary {
     uint64_t count;
     uint64_t made;
     uint64_t last_made; /* an event */
-    role_level level;
     role_timeline timeline;
     loop_finder finder;
     brim_period held; /* what the framework has said of the next step's end, if it has `blocks` */
@@ -35,12 +35,13 @@ typedef struct tensor_summary {
     snapshot at_peak;
     uint64_t peak;
     uint64_t peak_time;
-    uint64_t last_claim; /* an event */
     uint64_t peak_claim; /* the label of the blocks with no line that were born after: */
     uint64_t peak_claimed_after;
     call_parts parts; /* for the next claim */
     call_parts peak_parts;
-    uint64_t counted_gradients; /* by the framework */
+    bool has_parts;
+    uint64_t counted_gradients;  /* by the framework */
+    number_table gradient_sizes; /* to the event that first told of each */
 
     /* From tensors_conclude. */
     role_level peak_level;

@@ -30,6 +30,43 @@ brim_words words_of_name(const trace_summary *summary, uint64_t name) {
     return brim_say("...%s", text);
 }
 
+static const char MARKS[BRIM_ROLES] = {'-', 'W', 'G', 'O', '.', 'I'};
+
+/* The mark of the role that lies this far up the stack. */
+static char mark_at(const role_level *level, uint64_t height) {
+    for (size_t i = 0; i < BRIM_ROLES; i++) {
+        if (height < level->bytes[ROLE_ORDER[i]]) {
+            return MARKS[ROLE_ORDER[i]];
+        }
+        height -= level->bytes[ROLE_ORDER[i]];
+    }
+    return ' ';
+}
+
+static void write_timeline(FILE *terminal, const tensor_summary *tensors) {
+    enum { ROWS = 10, COLUMNS = 72 };
+    role_level levels[COLUMNS];
+    for (size_t i = 0; i < COLUMNS; i++) {
+        levels[i] = roles_at(roles_sample(&tensors->timeline, i, COLUMNS));
+    }
+    for (uint64_t row = ROWS; row-- > 0;) {
+        char marks[COLUMNS];
+        int length = 0;
+        for (int i = 0; i < COLUMNS; i++) {
+            marks[i] = mark_at(&levels[i], tensors->peak * (2 * row + 1) / 2 / ROWS);
+            length = marks[i] == ' ' ? length : i + 1;
+        }
+        fprintf(terminal, "    |%.*s\n", length, marks);
+    }
+    fputs("    + time:", terminal);
+    for (size_t i = 0; i < BRIM_ROLES; i++) {
+        if (tensors->most.bytes[ROLE_ORDER[i]] > 0) {
+            fprintf(terminal, "  %c %s", MARKS[ROLE_ORDER[i]], ROLE_NAMES[ROLE_ORDER[i]]);
+        }
+    }
+    fputs("\n\n", terminal);
+}
+
 static void write_roles(const writer *to) {
     const tensor_summary *tensors = &to->device->tensors;
     sheet_table table = {
@@ -71,6 +108,8 @@ void words_write_tensors(const writer *to) {
                                 words_when(to->summary, &peak).text));
     if (to->sheet->page) {
         report_draw_roles(to->sheet->page, to->summary, to->device);
+    } else {
+        write_timeline(to->sheet->terminal, tensors);
     }
     write_roles(to);
     words_heading(to, "The largest holders at the peak");

@@ -15,8 +15,6 @@ from brim._frameworks.adapting import has_shim
 _Hook = TypeVar("_Hook", bound=Callable[..., None])
 
 PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
-# XLA recomputes more for a larger batch, so the peak falls by less than the batch does.
-XLA_SLACK_PERCENT = 11
 
 
 class Role(enum.IntEnum):
@@ -41,6 +39,8 @@ class Figure(enum.IntEnum):
     BATCH = 5
     SLACK = 6
     DEMAND = 7
+    GRADIENT_SIZE = 8
+    VARIATION = 9
 
 
 def is_traced() -> bool:
@@ -101,6 +101,13 @@ def cards() -> list[int]:
 
 def live_on(card: int) -> int:
     return _native.stats(card)["in_use"]
+
+
+def xla_variation(card: int) -> int:
+    """In percent. The further a job is from fitting, the more XLA may have recomputed that it will
+    keep at a batch that fits."""
+    stats = _native.stats(card)
+    return min(max(round(45 * (1 - stats["limit"] / max(stats["peak"], 1))), 6), 22)
 
 
 def name_here(what: str) -> str:

@@ -11,10 +11,11 @@ import importlib
 import inspect
 import re
 from collections.abc import Iterator
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from brim import _native
+from brim._frameworks import patching
 from brim._frameworks.accounts import account, xla
 from brim._frameworks.accounts.account import Figure, Role
 
@@ -50,12 +51,36 @@ class _Account:
         self._parts: dict[tuple[Any, ...], list[tuple[int, int]]] = {}
         self._most_state = 0
         self._counts_arrays = True
+        self._note_slow_call = account.guarded(self._after_slow_call)
 
     def hook(self) -> None:
-        """The checks for NaNs keep the hook if they have it, and take it if they are turned on."""
-        state = importlib.import_module("jax._src.api")._post_hook_state
+        """The checks for NaNs have the hook while they are on. They clear it whenever they are set
+        to off, as within jnp.var, so that must put this one back."""
+        api, pjit = (importlib.import_module(f"jax._src.{name}") for name in ("api", "pjit"))
+        state, ours = api._post_hook_state, account.guarded(self._after_call)
+        api._post_hook_state = SimpleNamespace(  # type: ignore[attr-defined]
+            set_global=lambda theirs: state.set_global(theirs or ours),
+            set_local=lambda theirs: state.set_local(theirs or ours),
+        )
         if state.value is None:
-            state.set_global(account.guarded(self._after_call))
+            state.set_global(ours)
+        if state.value is None:
+            state.set_local(ours)
+        if hasattr(pjit, "_run_python_pjit"):
+            for name in ("source_info_util", "traceback_util"):
+                importlib.import_module(f"jax._src.{name}").register_exclusion(account.PACKAGE)
+            patching.apply((pjit, "_run_python_pjit", self._run_slowly), stage=patching.Stage.TRACE)
+
+    def _run_slowly(self, original: patching.Function, /, *given: Any, **more: Any) -> Any:
+        """JAX skips the hook for a call that misses its fast path, as each first one does."""
+        result = original(*given, **more)
+        self._note_slow_call(given, result)
+        return result
+
+    def _after_slow_call(self, given: Any, result: Any) -> None:
+        *_, function, args, kwargs = given
+        if (executable := result[5]) is not None:
+            self._after_call(function, args, kwargs, result[0], executable)
 
     def _arrays(self, tree: Any) -> list[Any]:
         return [leaf for leaf in self._jax.tree.leaves(tree) if type(leaf) is self._array]
@@ -68,7 +93,9 @@ class _Account:
         for part in [array] if is_whole else [shard.data for shard in array.addressable_shards]:
             _native.relabel(part.unsafe_buffer_pointer(), label)
 
-    def _after_call(self, jitted: Any, args: Any, kwargs: Any, output: Any) -> None:
+    def _after_call(
+        self, jitted: Any, args: Any, kwargs: Any, output: Any, executable: Any = None
+    ) -> None:
         function = getattr(jitted, "_fun", jitted)
         is_operator = str(getattr(function, "__module__", "")).partition(".")[0] in _LIBRARIES
         if (is_operator and not self._is_traced) or not _native.cards_with_pools():
@@ -84,7 +111,7 @@ class _Account:
                 self._relabel(array, label)
         if not is_operator:
             self._counts[name] += 1
-            self._note_arguments(name, jitted, (args, kwargs), outputs)
+            self._note_arguments(name, jitted, (args, kwargs), outputs, executable)
         if self._is_traced:
             _native.claim(_native.label(Role.ACTIVATIONS, f"temporaries of {name}", line))
         if not is_operator:
@@ -112,7 +139,9 @@ class _Account:
                 role = _role_of(text) or (Role.INPUTS if len(leaves) <= 4 else Role.NONE)
                 yield role, re.sub(r"(?<=[_.\[])\d+", "*", text)
 
-    def _note_arguments(self, name: str, jitted: Any, arguments: Any, outputs: list[Any]) -> None:
+    def _note_arguments(
+        self, name: str, jitted: Any, arguments: Any, outputs: list[Any], executable: Any
+    ) -> None:
         is_due = account.is_survey_due(self._counts[name])
         if not is_due and not self._is_traced:
             return
@@ -131,20 +160,20 @@ class _Account:
             self._label(arrays, outputs)
             key = (name, structure, *(getattr(leaf, "shape", None) for leaf in leaves))
             if key not in self._parts and len(self._parts) < _MOST_SHAPES:
-                self._parts[key] = self._find_parts(jitted, arguments, arrays)
+                self._parts[key] = self._find_parts(jitted, arguments, arrays, executable)
             for size, label in self._parts.get(key, ()):
                 _native.note_part(size, label)
         if is_due:
             self._survey(arrays, outputs)
 
     def _find_parts(
-        self, jitted: Any, arguments: Any, arrays: list[tuple[Any, Role, str]]
+        self, jitted: Any, arguments: Any, arrays: list[tuple[Any, Role, str]], executable: Any
     ) -> list[tuple[int, int]]:
         """The call has just filled JAX's caches. If they miss, the job's code is not run again."""
         args, kwargs = arguments
         try:
             with self._jax.no_tracing(True):
-                text = jitted.lower(*args, **kwargs).compile().as_text() or ""
+                text = (executable or jitted.lower(*args, **kwargs).compile()).as_text() or ""
         except Exception:
             return []
         weights = {array.size for array, role, _ in arrays if role == Role.WEIGHTS}
@@ -188,9 +217,9 @@ class _Account:
             Figure.WEIGHTS: sizes[Role.WEIGHTS],
             Figure.GRADIENTS: gradients,
             Figure.OPTIMIZER_STATE: sizes[Role.OPTIMIZER_STATE],
-            Figure.FIXED: lasting + gradients // 2,
+            Figure.FIXED: lasting + gradients,
             Figure.LEAST: lasting,
-            Figure.SLACK: account.XLA_SLACK_PERCENT,
+            Figure.VARIATION: account.xla_variation(cards[0]),
             Figure.BATCH: max(inputs, key=lambda array: array.nbytes).shape[0] if inputs else 0,
         }
         account.note_figures(cards[0], figures)

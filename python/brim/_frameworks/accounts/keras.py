@@ -6,6 +6,7 @@ from __future__ import annotations
 import ctypes
 import math
 import sys
+import traceback
 import weakref
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -17,8 +18,9 @@ from brim._frameworks import patching
 from brim._frameworks.accounts import account
 from brim._frameworks.accounts.account import Figure, Role
 
-# TensorFlow's executor runs operators in any order.
-_SLACK_PERCENT = 15
+# Grappler swaps activations out to fit the card, and differently in each run. Their peak comes out
+# between a fifth lower and a seventh higher than without it.
+_SWAPPING_PERCENT = 25
 _followed: set[object] = set()
 
 
@@ -33,6 +35,10 @@ def follow(keras: ModuleType) -> None:
     account.when_wanted(start)
 
 
+def _uses_xla(model: Any) -> bool:
+    return getattr(model, "jit_compile", None) is True
+
+
 class _Account:
     def __init__(self, tf: Any) -> None:
         self._tf = tf
@@ -41,6 +47,7 @@ class _Account:
         self._figures: dict[Figure, int] = {}
         self._most_fixed: dict[int, int] = {}
         self._note_batch = account.guarded(self._measure_batch)
+        self._note_sizes = account.guarded(self._tell_gradient_sizes)
         self._note_step = account.guarded(self._end_step)
 
     def hook(self, keras: Any) -> None:
@@ -53,6 +60,24 @@ class _Account:
             for name in ("fit", "evaluate", "predict")
         ]
         patching.apply(*batches, *calls, stage=patching.Stage.TRACE)
+        if self._is_traced:
+            begin = (keras.callbacks.CallbackList, "on_train_batch_begin", self._begin_batch)
+            patching.apply(begin, stage=patching.Stage.TRACE)
+
+    def _begin_batch(
+        self, original: patching.Function, callbacks: Any, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        self._note_sizes(getattr(callbacks, "model", None))
+        return original(callbacks, *args, **kwargs)
+
+    def _tell_gradient_sizes(self, model: Any) -> None:
+        """Outside XLA each gradient is a block, which only its size tells from an activation."""
+        if model is None or not account.is_survey_due(self._counts.get(model, 0)):
+            return
+        sizes = {self._count([each]) for each in model.trainable_weights} - {0}
+        for card in account.cards():
+            for size in [0] if _uses_xla(model) else sizes:
+                _native.note_figure(card, Figure.GRADIENT_SIZE, size)
 
     def _end_batch(
         self, kind: str, original: patching.Function, callbacks: Any, /, *args: Any, **kwargs: Any
@@ -80,8 +105,7 @@ class _Account:
         if account.is_survey_due(count) or (trains and not self._figures[Figure.GRADIENTS]):
             self._survey(model, trains)
         if self._is_traced:
-            # TensorFlow does not say which of a step's blocks they are, or when they are live.
-            label = _native.label(Role.GRADIENTS, "the step's gradients, at their most")
+            label = _native.label(Role.GRADIENTS, "the step's gradients")
             _native.note_part(trains * self._figures[Figure.GRADIENTS], label)
             _native.claim(0)
         for card in cards:
@@ -93,16 +117,26 @@ class _Account:
     def _survey(self, model: Any, trains: bool) -> None:
         variables = getattr(getattr(model, "optimizer", None), "variables", [])
         state = variables if isinstance(variables, list) else variables()
-        uses_xla = getattr(model, "jit_compile", None) is True
+        uses_xla = _uses_xla(model)
         if self._is_traced:
             self._label(model.weights, Role.WEIGHTS, uses_xla)
             self._label(state, Role.OPTIMIZER_STATE, uses_xla)
+        variation = max(map(account.xla_variation, account.cards()))
         self._figures = {
-            Figure.SLACK: account.XLA_SLACK_PERCENT if uses_xla else _SLACK_PERCENT,
+            Figure.BATCH: self._find_batch() if trains else 0,
+            Figure.VARIATION: variation if uses_xla else _SWAPPING_PERCENT,
             Figure.WEIGHTS: self._count(model.weights),
             Figure.GRADIENTS: trains * self._count(model.trainable_weights),
             Figure.OPTIMIZER_STATE: self._count(each for each in state if len(each.shape) > 0),
         }
+
+    def _find_batch(self) -> int:
+        """Or 0. The hooks may be younger than the call of fit, so they look in its frame."""
+        frames = (frame for frame, _ in traceback.walk_stack(None))
+        names = next((frame.f_locals for frame in frames if frame.f_code.co_name == "fit"), {})
+        spec = self._tf.nest.flatten(getattr(names.get("iterator"), "element_spec", None))[0]
+        has_rows = isinstance(spec, self._tf.TensorSpec) and spec.shape.rank
+        return int((has_rows and spec.shape[0]) or names.get("batch_size") or 0)
 
     def _floats(self, variables: Iterable[Any]) -> Iterator[tuple[str, Any]]:
         for variable in variables:

@@ -116,7 +116,8 @@ class _Lines:
 
 def largest_parts(text: str, weight_elements: Collection[int]) -> list[Part]:
     """The buffers that are live when most are, with those of like layers together. A gradient is
-    as large as a weight, and is made by the backward pass for something outside it."""
+    as large as a weight, and is made by the backward pass for something outside it. Gradients come
+    first, in case the parts add up to more than the block."""
     head, _, entry = text.partition("\nENTRY ")
     if "is_scheduled=true" not in head.partition("\n")[0]:
         return []
@@ -135,4 +136,5 @@ def largest_parts(text: str, weight_elements: Collection[int]) -> list[Part]:
             sizes[role, holder, lines.innermost_of_user(buffer.attributes)] += buffer.size
     parts = [Part(*key, size) for key, size in sizes.most_common()]
     gradients = sum(part.size for part in parts[_MOST_PARTS:] if part.role == Role.GRADIENTS)
-    return [*parts[:_MOST_PARTS], Part(Role.GRADIENTS, "smaller gradients", None, gradients)]
+    named = [*parts[:_MOST_PARTS], Part(Role.GRADIENTS, "smaller gradients", None, gradients)]
+    return sorted(named, key=lambda part: part.role != Role.GRADIENTS)
