@@ -22,6 +22,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
@@ -303,8 +304,14 @@ def mapped(paths: Iterable[str]) -> Arrays:
     return tuple(np.load(path, mmap_mode="r").view(np.ndarray) for path in paths)
 
 
+def read_in_order(array: Any) -> None:
+    """Loads each byte and stores none, on all processors: the most that their memory gives."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        feeding.drain(pool.map(np.max, np.array_split(array.reshape(-1).view(np.uint32), THREADS)))
+
+
 def cached_seconds(case: Case, paths: tuple[str, ...]) -> list[float]:
-    """The least time to map the files and run one epoch: of brim, NumPy and the bare loop."""
+    """The least time to map the files and go through them: of brim, NumPy and the two limits."""
 
     def timed(open_data: Callable[[], Any], epoch: Callable[[Any], Iterable[Any]]) -> float:
         start = time.perf_counter()
@@ -317,6 +324,7 @@ def cached_seconds(case: Case, paths: tuple[str, ...]) -> list[float]:
         lambda: timed(lambda: make_feed(case, paths), iter),
         lambda: timed(lambda: mapped(paths), functools.partial(numpy_epoch, case)),
         lambda: feeding.seconds(bare_epochs(case, mapped(paths), 1)),
+        lambda: timed(lambda: mapped(paths)[0], lambda array: map(read_in_order, [array])),
     )
     return list(np.min([[timer() for timer in timers] for _ in range(5)], axis=0))
 
@@ -324,17 +332,17 @@ def cached_seconds(case: Case, paths: tuple[str, ...]) -> list[float]:
 def report_files() -> None:
     caption = (
         "Opening and the first shuffled epoch of an .npy file in the page cache, in seconds. The "
-        "ceiling is given its order:"
+        "ceiling is given its order, and only reading copies nothing:"
     )
-    names = "brim", "NumPy, mapped", "Ceiling", "brim / NumPy", "Ceiling / NumPy"
-    print_head(caption, "Bytes in a row", "Batch", "MB", *names)
+    names = "brim", "NumPy, mapped", "Ceiling", "Only reading", "brim / NumPy", "Ceiling / NumPy"
+    print_head(caption, "Bytes in a row", "Batch", "MB", *names, "Reading / NumPy")
     for width, batch_size in ROW_SIZES:
         rows = min(10**9 // (4 * width), 4 * 10**6) // PARTS * PARTS
         case = Case("", (width,), "float32", batch_size, megabytes=rows * width * 4 / 1e6)
         with tempfile.TemporaryDirectory() as folder:
-            ours, theirs, least = cached_seconds(case, save(case, folder))
-        leads = (f"{theirs / each:.1f}x" for each in (ours, least))
-        print_row(4 * width, batch_size, case.megabytes, ours, theirs, least, *leads)
+            ours, theirs, *limits = cached_seconds(case, save(case, folder))
+        leads = (f"{theirs / each:.1f}x" for each in (ours, *limits))
+        print_row(4 * width, batch_size, case.megabytes, ours, theirs, *limits, *leads)
 
 
 def first_epochs(case: Case, paths: tuple[str, ...] | None) -> dict[str, list[feeding.Costs]]:
