@@ -84,6 +84,24 @@ def test_files_by_path_and_by_pattern(kind):
     assert_feeds(brim.Column("part-*", "int32", key="even"), CUBE.astype("int32"))
 
 
+def test_shards_may_store_the_same_values_in_other_ways():
+    words = [str(i) for i in range(300)]
+    pd.DataFrame({"x": pd.Categorical(words[:3])}).to_parquet("0.parquet")
+    pd.DataFrame({"x": pd.Categorical(words)}).to_parquet("1.parquet")  # with wider codes
+    pq.write_table(pa.table({"x": words[:2]}), "2.parquet")
+    assert_rows("?.parquet", [{"x": word} for word in words[:3] + words + words[:2]])
+    for number, kind in enumerate([pa.list_(pa.int8()), pa.large_list(pa.int8())]):
+        pq.write_table(pa.table({"x": pa.array([[1] * number], kind)}), f"l{number}.parquet")
+    assert_rows("l?.parquet", [{"x": []}, {"x": [1]}])
+
+
+def test_a_partitioned_folder_gets_the_line_that_keeps_its_columns():
+    pd.DataFrame({"x": [1, 2], "label": ["a", "b"]}).to_parquet("set", partition_cols=["label"])
+    with pytest.raises(ValueError, match=r"pyarrow\.parquet\.read_table\('set'\)"):
+        brim.Feed("set")
+    assert_rows(pq.read_table("set"), [{"x": 1, "label": "a"}, {"x": 2, "label": "b"}])
+
+
 def test_tables_batches_and_arrays():
     chunked = pa.concat_tables(TABLE.slice(*cut) for cut in CUTS)
     for table in (TABLE, chunked, TABLE.to_batches()[0], TABLE.slice(701)):
@@ -157,6 +175,14 @@ def test_a_damaged_file_is_named(kind):
         Path("bad").write_bytes(bad)
         with pytest.raises(ValueError, match="bad is cut short or damaged"):
             brim.Feed("bad")
+
+
+def test_a_damaged_length_that_no_memory_can_hold_is_named():
+    feather.write_feather(TABLE.select(["id"]), "good")
+    length, huge = (size.to_bytes(8, "little") for size in (8 * ROWS, 1 << 60))
+    Path("bad").write_bytes(Path("good").read_bytes().replace(length, huge))
+    with pytest.raises(MemoryError, match="bad is damaged"):
+        brim.Feed("bad")
 
 
 @pytest.mark.parametrize("is_open", [False, True])

@@ -226,6 +226,10 @@ def test_other_paths_get_the_line_that_loads_them(tmp_path):
     save_shards("shards/part/{}.npy", CUBE, 2)
     assert_feeds(eval(advice("shards").split("pattern ")[1]), CUBE)
 
+    with zarr.storage.ZipStore("zarr.zip", mode="w") as store:
+        zarr.create_array(store, data=CUBE)
+    assert "zarr.zip is a zip archive with no .npy file" in advice("zarr.zip")
+
     os.makedirs("pets/cat")
     (tmp_path / "pets/cat/1.JPG").write_bytes(b"\xff\xd8\xff")
     for path in ("pets", "pets/*/*.JPG"):

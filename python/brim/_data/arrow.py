@@ -16,14 +16,14 @@ from typing import Any, Callable
 
 from brim import _native
 from brim._data import files, formats
-from brim._data.arrow_columns import ArrowColumn, Chunk, nested
+from brim._data.arrow_columns import ArrowColumn, Chunk, meaning, nested
 from brim._data.files import Store
 from brim._data.libraries import is_instance, require
 from brim._data.memory_maps import MemoryMaps
 from brim._data.parts import MappedFile
 
 _PACKED = "has packed, compressed or short columns"
-_FEWEST_THREADED_BYTES = 1 << 20  # of a Parquet column
+_FEWEST_THREADED_BYTES = 256 << 10  # of a Parquet column, on average
 
 Sections = Iterable[Iterator[Chunk]]
 
@@ -88,8 +88,10 @@ class _File:
     def _reading(self) -> Iterator[None]:
         try:
             yield
+        except MemoryError as cause:
+            raise MemoryError(f"{self.path} is damaged, or needs more memory: {cause}") from cause
         except (self._arrow.ArrowException, OSError, UnicodeError) as cause:
-            if isinstance(cause, MemoryError) or getattr(cause, "errno", None):
+            if getattr(cause, "errno", None):
                 raise
             raise ValueError(f"{self.path} is cut short or damaged: {cause}") from cause
 
@@ -116,17 +118,18 @@ class _ReopenedFile(io.RawIOBase):
 
 
 class _ParquetFile(_File):
-    """It stays open, since opening takes time for each column that it has."""
+    """Its readers stay open, since opening takes time for each column that it has."""
 
     def _open(self, descriptor: int) -> None:
-        self._file = self._reader(_ReopenedFile(self.path, os.fstat(descriptor).st_size))
-        self.schema, self._metadata = self._file.schema_arrow, self._file.metadata
+        self._size = os.fstat(descriptor).st_size
+        file = self._reader(_ReopenedFile(self.path, self._size))
+        self.schema, self._metadata, self._idle = file.schema_arrow, file.metadata, [file]
         self._groups = list(map(self._metadata.row_group, range(self._metadata.num_row_groups)))
         self.rows = self._metadata.num_rows
         if self.rows != sum(group.num_rows for group in self._groups):
             raise ValueError(f"{self.path} is damaged: its row groups lack its {self.rows} rows")
         self._leaves = collections.defaultdict(list)
-        for leaf, names in enumerate(self._file.reader.column_paths):
+        for leaf, names in enumerate(file.reader.column_paths):
             self._leaves[names[0]].append(leaf)
 
     def _reader(self, source: Any, metadata: Any = None) -> Any:
@@ -152,18 +155,27 @@ class _ParquetFile(_File):
         first = 0
         for run in runs:
             rows = sum(self._groups[number].num_rows for number in run)
-            is_alone = len(runs) == 1 and size < files.BLOCK_BYTES
-            chunks = _numbered(self.path, self._arrays(column, run, is_alone), first)
+            is_long = len(runs) > 1 or size >= files.BLOCK_BYTES
+            chunks = _numbered(self.path, self._arrays(column, run, is_long), first)
             yield self._checked(column, chunks, rows)
             first += rows
 
-    def _arrays(self, column: str, groups: list[int], is_alone: bool) -> Iterator[Any]:
-        """A long section has a reader of its own, which needs no lock of Python's."""
-        with contextlib.ExitStack() as opened:
-            file = self._file
-            if not is_alone:
-                source = opened.enter_context(self._arrow.OSFile(os.fsencode(self.path)))
-                file = self._reader(source, self._metadata)
+    @contextlib.contextmanager
+    def _own_reader(self, is_long: bool) -> Iterator[Any]:
+        """A long section is worth opening one that reads without Python's lock."""
+        if is_long:
+            with self._arrow.OSFile(os.fsencode(self.path)) as source:
+                yield self._reader(source, self._metadata)
+            return
+        try:
+            file = self._idle.pop()
+        except IndexError:
+            file = self._reader(_ReopenedFile(self.path, self._size), self._metadata)
+        yield file
+        self._idle.append(file)
+
+    def _arrays(self, column: str, groups: list[int], is_long: bool) -> Iterator[Any]:
+        with self._own_reader(is_long) as file:
             read = functools.partial(
                 file.iter_batches, row_groups=groups, columns=[column], use_threads=False
             )
@@ -208,7 +220,8 @@ class _ArrowFile(_File):
         buffers = [each for array in getattr(first, "columns", ()) for each in array.buffers()]
         # pyarrow copies chosen columns out of a file, which pays only if it must inflate them.
         self._picks = self._is_stream or any(b.address not in extent for b in buffers if b)
-        self.rows = sum(map(len, self._arrays(0))) if self.schema.names else 0
+        sizes = [array.get_total_buffer_size() for array in getattr(first, "columns", ())]
+        self.rows = sum(map(len, self._arrays(sizes.index(min(sizes))))) if sizes else 0
 
     def _reader(self, fields: list[int]) -> Any:
         """With no `fields`, of all."""
@@ -253,7 +266,7 @@ def open_files(source: str, paths: Sequence[str], store: Store) -> tuple[dict[st
         expected = first.schema.field(column).type
         for file in full:
             found = file.schema.field(column).type
-            if found != expected:
+            if found != expected and meaning(found) != meaning(expected):
                 raise ValueError(
                     f"{column!r} is {found} in {file.path}, but {expected} in {first.path}"
                 )

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import itertools
+import operator
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, Callable, NamedTuple
@@ -56,6 +58,17 @@ def _is_text(kind: Any) -> bool:
     return _is(kind, "string", "large_string", "string_view") or _is(
         kind, "binary", "large_binary", "binary_view", "fixed_size_binary"
     )
+
+
+def meaning(kind: Any) -> object:
+    """Equal for types that give the same batches. Writers choose among those for each file."""
+    if _is(kind, "dictionary"):
+        return meaning(kind.value_type)
+    if _is_list(kind):
+        return getattr(kind, "list_size", None), meaning(kind.value_type)
+    if _is(kind, "struct"):
+        return [(field.name, meaning(field.type)) for field in kind]
+    return "text" if _is_text(kind) else kind
 
 
 def nested(column: ArrowColumn) -> Any:
@@ -244,22 +257,37 @@ class _Reader:
         return dataclasses.replace(values, shape=shape, firsts=firsts)
 
 
-def _in_blocks(section: Iterator[Chunk]) -> Iterator[Chunk]:
+class _Task(NamedTuple):
+    reader: _Reader
+    chunk: Chunk
+
+    @property
+    def rows(self) -> int:
+        return len(self.chunk.array)
+
+    def run(self) -> tuple[_Reader, _Block]:
+        return self.reader, self.reader.keep(self.chunk)
+
+
+def _tasks(reader: _Reader, section: Iterator[Chunk]) -> Iterator[_Task]:
     for chunk in section:
         for start in range(0, len(chunk.array), _BLOCK_ROWS):
             block = chunk.array.slice(start, _BLOCK_ROWS)
-            yield chunk._replace(array=block, first_row=chunk.first_row + start)
+            yield _Task(reader, chunk._replace(array=block, first_row=chunk.first_row + start))
 
 
-def read_column(name: str, column: ArrowColumn, store: Store) -> Joined | Ragged:
-    """Lists of one length make an axis of the array, and any others are ragged."""
-    reader = _Reader(name, column, store)
-    sections = list(map(_in_blocks, column.sections()))
-    if column.is_slow:
-        blocks = read_ahead.mapped(reader.keep, sections)
+def read_columns(columns: dict[str, ArrowColumn], store: Store) -> list[Joined | Ragged]:
+    """Takes them by name. Lists of one length make an axis of the array, and others are ragged."""
+    readers = {_Reader(name, column, store): column for name, column in columns.items()}
+    sections = (_tasks(reader, each) for reader in readers for each in readers[reader].sections())
+    if all(column.is_slow for column in columns.values()):
+        blocks = read_ahead.results(sections)
     else:
-        blocks = (reader.keep(chunk) for section in sections for chunk in section)
+        blocks = (task.run() for section in sections for task in section)
+    finished = {}  # as soon as possible, since each holds open files until then
     with contextlib.closing(blocks):
-        for block in blocks:
-            reader.add(block)
-    return reader.finish()
+        for reader, group in itertools.groupby(blocks, operator.itemgetter(0)):
+            for _, block in group:
+                reader.add(block)
+            finished[reader] = reader.finish()
+    return [finished.get(reader) or reader.finish() for reader in readers]

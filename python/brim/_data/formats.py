@@ -72,5 +72,9 @@ def _advice_on_folder(path: str) -> str:
             return _advice_on_images(path)
         for suffix in filter(suffixes.__contains__, _SHARDS):
             inner = () if folder == path else ("**",)
-            return f"give the pattern {os.path.join(glob.escape(path), *inner, '*' + suffix)!r}"
+            advice = f"give the pattern {os.path.join(glob.escape(path), *inner, '*' + suffix)!r}"
+            if suffix == ".parquet" and "=" in os.path.relpath(folder, path):
+                line = f"pyarrow.parquet.read_table({path!r})"
+                advice += f", or for the columns in its folders' names {line}"
+            return advice
     return "give a file, or a pattern for the shards in it"

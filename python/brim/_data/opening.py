@@ -6,15 +6,16 @@ import contextlib
 import dataclasses
 import glob
 import io
+import itertools
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from brim._data import arrow, formats, frames, hdf5, indexed, lazy_arrays, npy, shards, structure
-from brim._data.arrow_columns import ArrowColumn, read_column
+from brim._data.arrow_columns import ArrowColumn, read_columns
 from brim._data.columns import Column, Named, converts, table_of
 from brim._data.files import FileArray, Store
 from brim._data.libraries import is_instance, require
@@ -103,8 +104,20 @@ class _Opener:
         if isinstance(data, tuple) and not isinstance(data, FileArray):
             return getattr(data, "_make", tuple)(inner(*item) for item in enumerate(data))
         if isinstance(data, Mapping):
-            return {key: inner(key, item) for key, item in data.items()}
+            return {key: inner(key, item) for key, item in self._decode_together(name, data)}
         return self._open_leaf(name, dataclasses.replace(column, data=data))
+
+    def _decode_together(self, name: str, data: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
+        """Its items. A run of Arrow columns is read at once, so that threads can share them."""
+        for is_arrow, run in itertools.groupby(
+            data.items(), lambda item: isinstance(item[1], ArrowColumn)
+        ):
+            if is_arrow:
+                columns = dict(run)
+                named = {f"{name}[{key!r}]": column for key, column in columns.items()}
+                yield from zip(columns, read_columns(named, self._store))
+            else:
+                yield from run
 
     def _open_leaf(self, name: str, column: Column) -> Any:
         if indexed.is_dataset(column.data):
@@ -164,15 +177,20 @@ class _Opener:
         if kind == formats.NPY:
             return npy.open_npy(path, stream, self._store)
         try:
-            return _members(self.opened.enter_context(zipfile.ZipFile(stream)))
+            members = _members(self.opened.enter_context(zipfile.ZipFile(stream)))
         except zipfile.BadZipFile as cause:
             raise ValueError(f"{path} is cut short or damaged: {cause}") from cause
+        if not members:
+            raise ValueError(
+                f"{path} is a zip archive with no .npy file: give what its own library opens"
+            )
+        return members
 
     def _open_array(self, name: str, data: Any) -> Any:
-        if isinstance(data, (FileArray, Joined)):
+        if isinstance(data, (FileArray, Joined, Ragged)):
             return data
         if isinstance(data, ArrowColumn):
-            return read_column(name, data, self._store)
+            return read_columns({name: data}, self._store)[0]
         if isinstance(data, _Member):
             return npy.open_member(name, data.archive, data.info, self._store)
         if is_instance(data, "h5py", "Dataset"):
@@ -185,7 +203,8 @@ class _Opener:
             return lazy_arrays.open_array(name, data, self._store)
         if isinstance(data, list):
             raise TypeError(
-                f"{name} is a list: give a tuple for several columns, or an array for several rows"
+                f"{name} is a list: give a tuple for several columns, an array for several rows, "
+                "or a pattern for several files"
             )
         if isinstance(data, io.IOBase):
             raise TypeError(f"{name} is an open file: give its path")
@@ -196,6 +215,7 @@ class _Opener:
         array = plain_array(name, data)
         if array.dtype.hasobject and array.ndim == 0:
             raise TypeError(
-                f"{name} is a {type(data).__name__}, which NumPy cannot view as an array"
+                f"{name} is a {type(data).__name__}, which NumPy cannot view as an array: "
+                "give a path, a table, or a function that returns an iterator"
             )
         return self._maps.open(name, array)

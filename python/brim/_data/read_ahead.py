@@ -1,54 +1,62 @@
-"""Decodes several sections of a column at once, and gives what is made of each chunk in order."""
+"""Decodes several sections of columns at once, and gives what is made of each chunk in order."""
 
 from __future__ import annotations
 
 import collections
 import itertools
 import os
-from collections.abc import Generator, Iterator, Sequence
-from typing import Any, Callable, TypeVar
+from collections.abc import Generator, Iterator
+from typing import Any, Protocol, TypeVar
 
 _MOST_THREADS = 4
 _ROWS_AHEAD = 1 << 20  # of a section, for each of which a result may hold a length
 
-Result = TypeVar("Result")
+Result = TypeVar("Result", covariant=True)
 
 
-def mapped(
-    function: Callable[[Any], Result], sections: Sequence[Iterator[Any]]
-) -> Generator[Result, None, None]:
-    """As `map` over the sections' chunks, end to end. No thread outlasts the iterator.
+class Task(Protocol[Result]):
+    """A decoded chunk, and what is to be done with it."""
 
-    The thread that decodes a chunk calls `function` too, while the chunk is in its cache. So each
+    @property
+    def rows(self) -> int: ...
+
+    def run(self) -> Result: ...
+
+
+def results(sections: Iterator[Iterator[Task[Result]]]) -> Generator[Result, None, None]:
+    """Those of the sections' tasks, end to end. No thread outlasts the generator.
+
+    The thread that decodes a chunk runs its task too, while the chunk is in its cache. So each
     holds one chunk, however far ahead its section is.
     """
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    def advance(section: Iterator[Any], room: int) -> tuple[list[Result], Any]:
+    def advance(section: Iterator[Task[Result]], room: int) -> tuple[list[Result], Any]:
         """Results, and then what follows: a job, the section if there is no room, or None."""
-        results = []
-        for chunk in section:
-            room -= len(chunk.array)
+        done = []
+        for task in section:
+            room -= task.rows
             job = pool.submit(advance, section, room) if has_idle_threads and room >= 0 else None
-            results.append(function(chunk))
+            done.append(task.run())
             if job or room < 0 or is_over:
-                return results, job or section
-        return results, None
+                return done, job or section
+        return done, None
 
     threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
-    has_idle_threads, is_over = len(sections) < threads, False
+    has_idle_threads = is_over = False
     pool = ThreadPoolExecutor(threads, "brim-feed")
     try:
         jobs = (pool.submit(advance, section, _ROWS_AHEAD) for section in sections)
         started = collections.deque(itertools.islice(jobs, threads + 1))
         while started:
-            results, rest = started.popleft().result()
+            has_idle_threads = len(started) < threads
+            done, rest = started.popleft().result()
             if rest is None:
                 started.extend(itertools.islice(jobs, 1))
             else:
                 is_job = isinstance(rest, Future)
                 started.appendleft(rest if is_job else pool.submit(advance, rest, _ROWS_AHEAD))
-            yield from results
+            yield from done
     finally:
         is_over = True
         pool.shutdown(cancel_futures=True)
