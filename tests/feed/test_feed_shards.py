@@ -127,12 +127,12 @@ def test_zarr_open_or_by_path(options):
         assert_feeds(data, CUBE)
 
 
-@pytest.mark.parametrize("processors", [1, 3])
-def test_zarr_in_any_store_and_under_a_running_loop(monkeypatch, processors):
+@pytest.mark.parametrize("room", [1, 1 << 20])
+def test_zarr_in_any_store_and_under_a_running_loop(monkeypatch, room):
     async def as_in_a_notebook(store):
         assert_feeds(zarr.open(store), CUBE)
 
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(processors))
+    monkeypatch.setattr("brim._data.files._TILES_UNDER_WAY_BYTES", room)  # for one thread, or all
     for store in ("a.zarr", zarr.storage.MemoryStore()):
         zarr.create_array(store, data=CUBE, chunks=(7, 2, 4))
         asyncio.run(as_in_a_notebook(store))

@@ -19,6 +19,7 @@ from brim._data import files
 from brim._data.libraries import is_instance
 
 _THREADS_PER_PROCESSOR = 4  # where most wait for zarr's own, or for a network
+_THREADS_FOR_DISK = 2  # beyond the processors, which stay busy while these wait
 _MOST_THREADS = 16
 
 
@@ -54,7 +55,7 @@ def reader(array: Any) -> Iterator[tuple[Callable[[Any], Any], int]]:
         return loops[thread].run_until_complete(array.async_array.getitem(selection))
 
     try:
-        yield get, min(processors, _MOST_THREADS)
+        yield get, min(processors + _THREADS_FOR_DISK, _MOST_THREADS)
     finally:
         for loop in loops.values():
             loop.close()
