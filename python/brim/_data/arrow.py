@@ -33,14 +33,14 @@ def _columns(
     reason: str,
     schema: Any,
     sections: Callable[[str], Sections],
-    is_slow: bool = False,
+    **traits: Any,
 ) -> dict[str, Any]:
     if len(set(schema.names)) < len(schema.names):
         raise ValueError(f"{source} has several columns of one name: {schema.names}")
     return {
         field.name: nested(
             ArrowColumn(
-                source, reason, field.type, functools.partial(sections, field.name), is_slow
+                source, reason, field.type, functools.partial(sections, field.name), **traits
             )
         )
         for field in schema
@@ -259,9 +259,6 @@ def open_files(source: str, paths: Sequence[str], store: Store) -> tuple[dict[st
     full = [file for file in opened if file.rows]
     first = (full or opened)[0]
 
-    column_bytes = sum(map(os.path.getsize, paths)) // max(len(first.schema), 1)
-    is_slow = kind == formats.PARQUET and column_bytes > _FEWEST_THREADED_BYTES
-
     def sections(column: str) -> Sections:
         expected = first.schema.field(column).type
         for file in full:
@@ -278,8 +275,12 @@ def open_files(source: str, paths: Sequence[str], store: Store) -> tuple[dict[st
                 f"{file.path} has the columns {file.schema.names}, "
                 f"but {first.path} has {first.schema.names}"
             )
-    reason = "is Parquet" if kind == formats.PARQUET else _PACKED
-    return _columns(source, reason, first.schema, sections, is_slow), [file.rows for file in opened]
+    rows = [file.rows for file in opened]
+    if kind != formats.PARQUET:
+        return _columns(source, _PACKED, first.schema, sections), rows
+    column_bytes = sum(map(os.path.getsize, paths)) // max(len(first.schema), 1)
+    traits = {"is_slow": column_bytes > _FEWEST_THREADED_BYTES, "copied_rows": sum(rows)}
+    return _columns(source, "is Parquet", first.schema, sections, **traits), rows
 
 
 def _watch_chunks(name: str, column: Any, maps: MemoryMaps) -> Iterator[Chunk]:

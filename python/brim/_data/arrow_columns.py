@@ -13,7 +13,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from brim._data import read_ahead
+from brim._data import files, read_ahead
 from brim._data.files import Store
 from brim._data.parts import Joined, Joiner, Part, Ragged, borrowed
 from brim._data.tables import Array
@@ -37,6 +37,7 @@ class ArrowColumn:
     type: Any
     sections: Callable[[], Iterable[Iterator[Chunk]]]  # its chunks, in runs
     is_slow: bool = False  # to decode, so that its sections are worth a thread each
+    copied_rows: int = 0  # if it is known that all must be
 
 
 @functools.cache
@@ -147,7 +148,7 @@ class _Block(NamedTuple):
 
 class _Reader:
     def __init__(self, name: str, column: ArrowColumn, store: Store) -> None:
-        self._name, self._type = name, column.type
+        self._name, self._type, self._copied_rows = name, column.type, column.copied_rows
         self._values, self._lengths, self._offsets = (
             Joiner(column.source, column.reason, store) for _ in range(3)
         )
@@ -175,7 +176,9 @@ class _Reader:
         if lasts and items.flags.c_contiguous and items.nbytes >= _FEWEST_BORROWED_BYTES:
             part = borrowed(items, chunk.owner, chunk.mapping)
         else:
-            part = self._values.copied(items)
+            # What is bound for a file would only pass through memory, and use up the room there.
+            may_load = items.nbytes * self._copied_rows <= files.LOADED_BYTES * len(chunk.array)
+            part = self._values.copied(items, may_load)
         return _Block(len(chunk.array), part, items[:0].copy(), lengths)
 
     def add(self, block: _Block) -> None:

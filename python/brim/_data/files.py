@@ -125,7 +125,7 @@ class Store:
         else:
             strides = dense_strides(shape, dtype)
             copy = FileArray(spool(name, reason, size_of(like)), 0, shape, strides, dtype)
-            write = tiles.TileWriter(copy.file.descriptor, shape, strides, threads).write
+            write = tiles.TileWriter(copy.file.descriptor, shape, strides).write
         tiles.copy_all(
             tiles.cover(
                 like,

@@ -94,11 +94,11 @@ class _Copies:
         self._loaded = bytearray()
         self._size = 0
 
-    def add(self, data: memoryview) -> int:
+    def add(self, data: memoryview, may_load: bool) -> int:
         """Returns the offset."""
         offset = self._size
         self._size += len(data)
-        if not self._file and self._store.admits(len(data)):
+        if may_load and not self._file and self._store.admits(len(data)):
             self._loaded += data
         elif data:
             self._write(offset - len(self._loaded), data)
@@ -160,11 +160,11 @@ class Joiner:
     def copy(self, values: Array) -> None:
         self.append(self.copied(values))
 
-    def copied(self, values: Array) -> Part:
+    def copied(self, values: Array, may_load: bool = True) -> Part:
         """To be appended later. Several threads may call this at once."""
         data = np.ascontiguousarray(values).reshape(-1).view(np.uint8).data
         copies = self._copies[threading.get_ident()]
-        return Part(len(values), copies.add(data), len(data), copies)
+        return Part(len(values), copies.add(data, may_load), len(data), copies)
 
     def finish(self, dtype: Any, row_shape: tuple[int, ...]) -> Joined:
         stored = {id(copies): copies.finish() for copies in self._copies.values()}

@@ -19,6 +19,7 @@ from brim import _native
 from brim._data.tables import Array
 
 _SHORT_RUN_BYTES = 16 << 10  # quicker to copy through a mapping than with a system call
+_MOST_BANDS = 2  # of rows that are filled at once, each of which stays mapped meanwhile
 
 Tile = tuple[slice, ...]
 
@@ -26,7 +27,8 @@ Tile = tuple[slice, ...]
 def cover(like: Any, unit: Sequence[int], tile_bytes: int, threads: int) -> Iterator[Tile]:
     """Tiles of whole `unit`s, each as long on its last axes as `tile_bytes` allows.
 
-    So many in turn as there are `threads` have different rows, and so share no page of the copy.
+    For several `threads` they take two bands of rows in turn, so that those that are written at
+    once seldom share a page of the copy.
     """
     lengths = [max(min(pair), 1) for pair in zip(unit, like.shape)]
     for axis in reversed(range(len(lengths))):
@@ -36,8 +38,9 @@ def cover(like: Any, unit: Sequence[int], tile_bytes: int, threads: int) -> Iter
         [slice(start, start + step) for start in range(0, whole, step)]
         for whole, step in zip(like.shape, lengths)
     ]
-    for first in range(0, len(cuts[0]), threads):
-        for *inner, rows in itertools.product(*cuts[1:], cuts[0][first : first + threads]):
+    bands = min(threads, _MOST_BANDS)
+    for first in range(0, len(cuts[0]), bands):
+        for *inner, rows in itertools.product(*cuts[1:], cuts[0][first : first + bands]):
             yield rows, *inner
 
 
@@ -71,12 +74,10 @@ def _map(descriptor: int, start: int, size: int) -> memoryview:
 class TileWriter:
     """Fills a file that has room for the array. Several threads may write, each its own tile."""
 
-    def __init__(
-        self, descriptor: int, shape: Sequence[int], strides: Sequence[int], threads: int = 1
-    ) -> None:
+    def __init__(self, descriptor: int, shape: Sequence[int], strides: Sequence[int]) -> None:
         self._descriptor, self._shape, self._strides = descriptor, shape, strides
         # Tiles of the same rows share a mapping, since each would fault all its pages in again.
-        self._map = functools.lru_cache(2 * threads)(functools.partial(_map, descriptor))
+        self._map = functools.lru_cache(_MOST_BANDS)(functools.partial(_map, descriptor))
 
     def write(self, tile: Tile, values: Array) -> None:
         """`values` is row-major. It goes in runs, each of which is in one place in the file."""
