@@ -4,11 +4,13 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/size.h"
 #include "feed/host_buffers.h"
 #include "feed/state.h"
 
 enum {
     PIECE_BYTES = 512 * 1024,         /* enough work to hide the cost of claiming it */
+    JOINED_PIECES = 4,                /* hide it better, where each thread still gets a piece */
     AHEAD_BYTES_PER_THREAD = 1 << 20, /* enough that no thread runs out, and still in the cache */
     MOST_AHEAD_BYTES = 32 << 20,      /* to give each worker a batch of its own */
     BRIEF_BYTES = 32 * 1024,          /* as quick to copy as a thread is to wake */
@@ -69,6 +71,7 @@ static void pace(brim_feed *feed) {
         depth = clamp(2 * threads, depth, affordable);
     } else {
         pieces += (feed->batch_rows - 1) / (PIECE_BYTES / row_cost + 1);
+        pieces = brim_min(pieces, brim_round_up((pieces - 1) / JOINED_PIECES + 1, threads));
         /* A row is never cut, so a few huge ones need more batches to give each thread a piece. */
         depth = pieces < threads ? clamp((threads - 1) / pieces + 2, depth, affordable) : depth;
     }
