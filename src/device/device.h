@@ -18,6 +18,8 @@ typedef struct brim_range {
     uint64_t size;
 } brim_range;
 
+#define BRIM_EVERYWHERE ((brim_range){0, UINT64_MAX})
+
 static inline uint64_t brim_range_end(brim_range range) {
     return range.start + range.size;
 }

@@ -55,6 +55,23 @@ static brim_status add_addresses(brim_pool *pool, uint64_t least, brim_error *er
     }
 }
 
+brim_status brim_assemble_take_hole(brim_pool *pool, uint64_t size, brim_block **hole,
+                                    brim_error *error) {
+    for (;;) {
+        brim_spin_lock(&pool->spin);
+        brim_block *fit = brim_free_list_fit(&pool->holes, size);
+        bool recorded = fit && brim_heap_reserve_records(&pool->heap, 1);
+        if (recorded) {
+            *hole = brim_heap_withdraw(&pool->heap, fit, fit->offset, fit->offset + size);
+        }
+        brim_spin_unlock(&pool->spin);
+        if (fit) {
+            return recorded ? BRIM_OK : brim_pool_no_records(error);
+        }
+        BRIM_TRY(add_addresses(pool, size, error));
+    }
+}
+
 /* A block that is split by the plan may miss its share by a page, and so find its last window. */
 static uint64_t most_on_card(const brim_request *request) {
     uint64_t wanted = request->size - request->host_share;
@@ -158,7 +175,6 @@ static brim_status gather_frames(assembly *work, brim_frames *frames, bool may_u
 /* Maps a hole to card frames while they last. It is cut where they end. */
 static brim_status fill_hole(assembly *work, brim_block *hole, brim_frames *frames) {
     brim_pool *pool = work->pool;
-    brim_device *device = pool->with.device;
     brim_error *error = work->request->error;
     brim_place place = frames->count[BRIM_CARD] > 0 ? BRIM_CARD : BRIM_HOST;
     brim_range range = {hole->offset, brim_min(hole->size, brim_frames_bytes(pool, frames, place))};
@@ -172,10 +188,7 @@ static brim_status fill_hole(assembly *work, brim_block *hole, brim_frames *fram
         return brim_pool_no_records(error);
     }
     brim_frames_assign(pool, frames, place, hole->segment, range);
-    brim_status status = brim_frames_map(pool, hole->segment, range, error);
-    if (status == BRIM_OK && (status = device->calls->set_access(device, range, true, error))) {
-        device->calls->unmap(device, range, NULL);
-    }
+    brim_status status = brim_frames_map_for_use(pool, hole->segment, range, error);
     if (status != BRIM_OK) {
         brim_frames_withdraw(pool, frames, hole->segment, range);
         return status;

@@ -21,4 +21,8 @@ brim_status brim_assemble(brim_request *request, brim_page_sources sources);
  * `host_share` on the host. */
 brim_status brim_assemble_free_space(brim_request *request, brim_page_sources sources);
 
+/* Withdraws addresses for `size`, in whole pages, that have no memory behind them. */
+brim_status brim_assemble_take_hole(brim_pool *pool, uint64_t size, brim_block **hole,
+                                    brim_error *error);
+
 #endif

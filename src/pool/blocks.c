@@ -60,15 +60,16 @@ static brim_status not_a_block(brim_pool *pool, uint64_t address, brim_error *er
 
 /* Checks that a live block starts at `address`. The observer may sleep, so it is told of the free
  * here, before the lock is taken for it. */
-static brim_status announce_free(brim_pool *pool, uint64_t address, void *stream, bool *is_direct,
-                                 brim_error *error) {
+static brim_status announce_free(brim_pool *pool, uint64_t address, void *stream,
+                                 brim_block_notes *notes, brim_error *error) {
     brim_pool_event event = {BRIM_POOL_FREED, .stream = stream};
     brim_spin_lock(&pool->spin);
     const brim_block *block = *brim_heap_find(&pool->heap, address);
     if (block) {
         event.range = brim_block_range(block);
         event.host_bytes = brim_block_host_bytes(block);
-        event.is_direct = *is_direct = block->notes.is_direct;
+        *notes = block->notes;
+        event.is_direct = notes->is_direct;
     }
     brim_spin_unlock(&pool->spin);
     if (!block) {
@@ -88,7 +89,9 @@ static bool free_onto(brim_pool *pool, brim_block **link, brim_free_list *lists)
         on_card -= brim_segment_bytes_in(block->segment, brim_block_range(block), BRIM_UNMAPPED);
     }
     brim_give_back_note_free(block);
-    if (!brim_free_space_put(pool, block, lists)) {
+    if (notes.is_stitched) {
+        brim_stitch_free(pool, block, lists);
+    } else if (!brim_free_space_put(pool, block, lists)) {
         brim_heap_index(&pool->heap, block);
         return false;
     }
@@ -119,11 +122,14 @@ static brim_status free_locking(brim_pool *pool, uint64_t address, brim_free_lis
 
 brim_status brim_blocks_free(brim_pool *pool, uint64_t address, brim_stream *stream,
                              brim_error *error) {
-    bool is_direct = false;
-    BRIM_TRY(announce_free(pool, address, stream ? stream->fence.stream : NULL, &is_direct, error));
+    brim_block_notes notes = {0};
+    BRIM_TRY(announce_free(pool, address, stream ? stream->fence.stream : NULL, &notes, error));
+    if (notes.is_stitched) {
+        brim_stitch_announce_free(pool, address);
+    }
     BRIM_TRY(free_locking(pool, address, stream ? stream->local : pool->cache.idle, error));
     const brim_direct_record *record =
-        is_direct ? brim_direct_records_find(&pool->direct, address, false) : NULL;
+        notes.is_direct ? brim_direct_records_find(&pool->direct, address, false) : NULL;
     if (record) {
         brim_direct_records_remove(&pool->direct, record);
     }
@@ -138,7 +144,8 @@ static brim_status free_on_stream(brim_pool *pool, uint64_t address, void *handl
     return brim_blocks_free(pool, address, stream, error);
 }
 
-/* For a bad address, a direct block, a stream not seen before, or a per-thread stream. */
+/* For a bad address, a direct or stitched block, a stream not seen before, or a per-thread stream.
+ */
 __attribute__((noinline)) static brim_status free_slowly(brim_pool *pool, uint64_t address,
                                                          void *handle, brim_error *error) {
     if (!brim_pool_contains(pool, address)) {
@@ -156,7 +163,7 @@ __attribute__((noinline)) static brim_status free_with_care(brim_pool *pool, bri
                                                             brim_error *error) {
     brim_range range = brim_block_range(*link);
     uint64_t on_host = brim_block_host_bytes(*link);
-    if ((*link)->notes.is_direct) {
+    if ((*link)->notes.is_direct || (*link)->notes.is_stitched) {
         brim_spin_unlock(&pool->spin);
         return free_slowly(pool, range.start, handle, error);
     }
@@ -187,7 +194,7 @@ brim_status brim_pool_free(brim_pool *pool, uint64_t address, void *stream, brim
     }
     brim_block_notes notes = (*link)->notes;
     if (__builtin_expect(notes.host_units || notes.is_direct || notes.is_planned ||
-                             pool->reports_blocks,
+                             notes.is_stitched || pool->reports_blocks,
                          false)) {
         return free_with_care(pool, link, key, stream, error);
     }

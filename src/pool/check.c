@@ -24,6 +24,12 @@ static bool is_list_of_place(const brim_pool *pool, const brim_free_list *list, 
 static const char *fault_of_block(const brim_pool *pool, const brim_block *block) {
     const brim_segment *segment = block->segment;
     brim_range range = brim_block_range(block);
+    if (block->list == &pool->heap.aside) {
+        return range.size < brim_pool_page_size(pool) ||
+                       brim_segment_bytes_in(segment, range, BRIM_UNMAPPED) == range.size
+                   ? NULL
+                   : "a block that is set aside is a shadow, or the end of a stitch's last page";
+    }
     if (block->list) {
         return brim_segment_run(segment, range) == range.size &&
                        is_list_of_place(pool, block->list, brim_segment_place(segment, range.start))

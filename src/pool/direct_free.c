@@ -95,6 +95,7 @@ brim_status brim_direct_free(brim_pool *pool, const brim_direct_memory *block, b
 static brim_status discard_run(brim_pool *pool, uint64_t start, brim_segment *segment,
                                brim_range run, brim_error *error) {
     brim_place place = brim_segment_place(segment, run.start);
+    BRIM_TRY(brim_stitches_undo_over(pool, run, error));
     BRIM_TRY(brim_pool_calls(pool)->unmap(pool->with.device, run, error));
     brim_spin_lock(&pool->spin);
     brim_segment_set_place(segment, run, BRIM_UNMAPPED);

@@ -106,3 +106,14 @@ brim_status brim_frames_map(brim_pool *pool, const brim_segment *segment, brim_r
     }
     return status;
 }
+
+brim_status brim_frames_map_for_use(brim_pool *pool, const brim_segment *segment, brim_range range,
+                                    brim_error *error) {
+    brim_device *device = pool->with.device;
+    BRIM_TRY(brim_frames_map(pool, segment, range, error));
+    brim_status status = device->calls->set_access(device, range, true, error);
+    if (status != BRIM_OK) {
+        device->calls->unmap(device, range, NULL);
+    }
+    return status;
+}

@@ -42,6 +42,10 @@ void brim_frames_exchange(brim_pool *pool, brim_frames *frames, brim_place to,
 brim_status brim_frames_map(brim_pool *pool, const brim_segment *segment, brim_range range,
                             brim_error *error);
 
+/* The same, and lets the device and its peers read and write them. */
+brim_status brim_frames_map_for_use(brim_pool *pool, const brim_segment *segment, brim_range range,
+                                    brim_error *error);
+
 /* Returns frames that are mapped nowhere to the driver. */
 void brim_frames_destroy(brim_pool *pool, brim_place place, const brim_frame *frames, size_t count);
 

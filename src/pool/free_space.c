@@ -102,6 +102,7 @@ static brim_status unmap_pages(brim_pool *pool, brim_block *block, brim_frames *
     brim_range range = brim_block_range(block);
     brim_place place = brim_segment_place(segment, range.start);
     uint64_t peers = device->peers;
+    BRIM_TRY(brim_stitches_undo_over(pool, range, error));
     set_place_locking(pool, block, BRIM_UNMAPPED);
     pthread_mutex_unlock(&pool->grow_lock);
     brim_status status = device->calls->unmap(device, range, error);

@@ -185,7 +185,7 @@ static void inspect(const brim_block *block, void *state) {
                (above->below != block || above->segment != block->segment ||
                 above->offset != block->offset + block->size)) {
         seen->fault = "blocks tile their segment";
-    } else if (block->list && !seen->fault) {
+    } else if (block->list && block->list != &seen->heap->aside && !seen->fault) {
         seen->fault = fault_of_free_block(block);
     }
 }

@@ -1,10 +1,11 @@
 /* A two-level segregated-fit heap over 64-bit offsets, with its metadata out of band.
  *
  * The heap tiles segments of offsets with blocks. A block is live, withdrawn (held by the heap's
- * owner for a while), or free on one *free list*. Free lists keep apart free space that is not
- * interchangeable: a request looks at one list only, and neighbours merge, at once, only when
- * they share a list and a segment. Splitting is exact. Taking and freeing cost constant time and
- * never allocate, and the block chosen is at most one size class (1/64) from the best fit.
+ * owner for a while), set aside (held for longer, and marked so), or free on one *free list*. Free
+ * lists keep apart free space that is not interchangeable: a request looks at one list only, and
+ * neighbours merge, at once, only when they share a list and a segment. Splitting is exact. Taking
+ * and freeing cost constant time and never allocate, and the block chosen is at most one size class
+ * (1/64) from the best fit.
  *
  * Offsets and sizes are multiples of BRIM_HEAP_ALIGNMENT. The caller does the locking. The
  * operations behind every allocation are inline in heap_inline.h. */
@@ -33,7 +34,8 @@ typedef struct brim_block_notes {
     uint64_t host_units : 39; /* its bytes in host memory, over BRIM_HEAP_ALIGNMENT */
     uint64_t is_direct : 1;
     uint64_t is_planned : 1;
-    uint64_t ticket : 23; /* the planner's, or else the count of blocks before it, up to all ones */
+    uint64_t is_stitched : 1;
+    uint64_t ticket : 22; /* the planner's, or else the count of blocks before it, up to all ones */
 } brim_block_notes;
 
 struct brim_block {
@@ -65,7 +67,8 @@ typedef struct brim_heap {
     size_t spare_count;
     size_t record_count;
     struct brim_slab *slabs;
-    brim_block edge; /* on no list, so nothing merges with it */
+    brim_block edge;      /* on no list, so nothing merges with it */
+    brim_free_list aside; /* stays empty, and is the `list` of the blocks that are set aside */
 } brim_heap;
 
 /* Starts a zeroed heap, which then must not move, or makes sure of `count` spare records.

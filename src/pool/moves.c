@@ -231,6 +231,9 @@ static void move_in_quiet(brim_pool *pool, move *order) {
     brim_place from = order->to == BRIM_CARD ? BRIM_HOST : BRIM_CARD;
     uint64_t released = 0;
     brim_streams_settle_all(&pool->cache);
+    if (brim_stitches_undo_over(pool, BRIM_EVERYWHERE, NULL) != BRIM_OK) {
+        return;
+    }
     brim_give_back_idle(pool, order->ranges ? BRIM_HOST : from, &released, NULL);
     if (order->to == BRIM_HOST) {
         order->left = brim_saturating_sub(order->left, order->ranges ? 0 : released);

@@ -5,6 +5,7 @@
 #include "pool/room.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Smaller blocks are too many to follow, and each would hold most of a host page idle. */
 #define LEAST_PLANNED BRIM_MIB
@@ -14,7 +15,7 @@ void brim_placement_follow_budget(brim_pool *pool) {
     if (is_planning != pool->budget.overflowed) {
         bool starts = !is_planning && brim_planner_restart(&pool->planner);
         pool->planned_from = starts ? LEAST_PLANNED : UINT64_MAX;
-        pool->lasting = (brim_lasting){.unchanged_since = pool->planner.now};
+        pool->lasting = (brim_lasting){.sightings[0].since = pool->planner.now};
         pool->step_start = (brim_step_start){.last_at = pool->planner.now};
     }
 }
@@ -35,15 +36,22 @@ uint64_t brim_placement_host_share(brim_pool *pool, uint64_t size) {
     return brim_min(share, room_in_plan(pool));
 }
 
-/* Activations look lasting too, until the first of them have been seen to die. */
+/* Activations look lasting too, until the first of them have been seen to die, and again in each
+ * step that outlasts the ones before. So the blocks are known once the same were found a while ago,
+ * and no fewer since. */
 static bool are_settled(brim_pool *pool, const brim_lasting_blocks *found) {
     const brim_planner *planner = &pool->planner;
-    if (found->large_bytes != pool->lasting.large_bytes) {
-        pool->lasting.large_bytes = found->large_bytes;
-        pool->lasting.unchanged_since = planner->now;
+    brim_sighting *seen = pool->lasting.sightings;
+    if (found->large_bytes != seen[0].large_bytes) {
+        memmove(seen + 1, seen, (BRIM_SIGHTINGS - 1) * sizeof *seen);
+        seen[0] = (brim_sighting){found->large_bytes, planner->now};
         pool->lasting.arranged_for = 0;
     }
-    return planner->now - pool->lasting.unchanged_since > planner->known / 4;
+    uint32_t since = planner->now;
+    for (int i = 0; i < BRIM_SIGHTINGS && seen[i].large_bytes >= found->large_bytes; i++) {
+        since = seen[i].large_bytes == found->large_bytes ? seen[i].since : since;
+    }
+    return planner->now - since > planner->known / 4;
 }
 
 /* What the plan leaves of the card, for the blocks that it does not follow and for gaps. A step

@@ -9,10 +9,16 @@
 
 typedef struct brim_request brim_request;
 
+enum { BRIM_SIGHTINGS = 16 };
+
+typedef struct brim_sighting {
+    uint64_t large_bytes; /* of lasting blocks */
+    uint32_t since;       /* the planner's time */
+} brim_sighting;
+
 /* The blocks that have outlived all that the planner has seen come and go. Zero at first. */
 typedef struct brim_lasting {
-    uint64_t large_bytes;
-    uint32_t unchanged_since; /* the planner's time */
+    brim_sighting sightings[BRIM_SIGHTINGS]; /* the latest first */
     uint64_t on_host;
     uint64_t arranged_for; /* an excess for which there was nothing more to move */
 } brim_lasting;

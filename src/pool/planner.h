@@ -17,7 +17,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { BRIM_TICKET_BITS = 23 };
+enum { BRIM_TICKET_BITS = 22 };
 
 /* Empty when zeroed. */
 typedef struct brim_planner {

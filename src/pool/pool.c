@@ -56,7 +56,8 @@ static brim_status unmap_run(brim_pool *pool, brim_segment *segment, brim_range 
 
 void brim_pool_dismantle(brim_pool *pool) {
     brim_device *device = pool->with.device;
-    brim_handles_note_unmapped(pool, (brim_range){0, UINT64_MAX});
+    brim_handles_note_unmapped(pool, BRIM_EVERYWHERE);
+    brim_stitches_undo_over(pool, BRIM_EVERYWHERE, NULL);
     brim_direct_forget_context(pool, NULL);
     for_each_mapped_run(pool, unmap_run, NULL);
     for (size_t i = 0; i < pool->pages.count; i++) {
@@ -111,6 +112,11 @@ static brim_status grant_access(brim_pool *pool, brim_segment *segment, brim_ran
     return brim_pool_calls(pool)->set_access(pool->with.device, run, true, error);
 }
 
+static brim_status grant_access_to_all(brim_pool *pool, brim_error *error) {
+    BRIM_TRY(for_each_mapped_run(pool, grant_access, error));
+    return brim_stitches_grant_access(pool, error);
+}
+
 brim_status brim_pool_share(brim_pool *pool, int peer, brim_error *error) {
     if ((unsigned)peer >= BRIM_MAX_DEVICES) {
         return BRIM_FAIL(error, BRIM_INVALID, "there is no GPU %d", peer);
@@ -119,8 +125,7 @@ brim_status brim_pool_share(brim_pool *pool, int peer, brim_error *error) {
     pthread_mutex_lock(&pool->grow_lock);
     uint64_t before = device->peers;
     device->peers |= UINT64_C(1) << peer;
-    brim_status status =
-        device->peers == before ? BRIM_OK : for_each_mapped_run(pool, grant_access, error);
+    brim_status status = device->peers == before ? BRIM_OK : grant_access_to_all(pool, error);
     if (status != BRIM_OK) {
         device->peers = before;
     }

@@ -8,6 +8,7 @@ void brim_request_finish(brim_request *request, brim_block *block) {
     bool is_direct = request->kind == BRIM_DIRECT;
     block->notes = brim_pool_next_notes(pool);
     block->notes.is_direct = is_direct;
+    block->notes.is_stitched = request->is_stitched;
     brim_block_set_host_bytes(block, on_host);
     if (!is_direct && range.size >= pool->planned_from) {
         block->notes.is_planned = true;

@@ -13,6 +13,7 @@ typedef struct brim_request {
     bool may_wait;         /* `reclaim_lock` is held */
     bool may_overflow;
     uint64_t host_share; /* the bytes that belong on the host even if the card has room */
+    bool is_stitched;
     brim_error *error;
     uint64_t address; /* the result */
 } brim_request;

@@ -24,6 +24,7 @@
 #include "pool/planner.h"
 #include "pool/pool.h"
 #include "pool/recovery.h"
+#include "pool/stitches.h"
 #include "pool/stream_cache.h"
 
 #include <pthread.h>
@@ -53,6 +54,7 @@ struct brim_pool {
     brim_lasting lasting;
     brim_step_start step_start;
     brim_compaction compaction;
+    brim_stitches stitches;
     brim_direct_records direct;
 };
 

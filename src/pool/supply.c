@@ -8,7 +8,8 @@
  *   6. what the card has left for the block's head, and host pages for the rest
  *   7. mapped pinned memory for all of it
  *
- * A block that the plan has a host share for begins at 6.
+ * A block that the plan has a host share for begins at 6. Once a job that overflows is seen to
+ * repeat, a stitch takes the place of 4 and 6.
  *
  * BRIM_OUT_OF_MEMORY from a step means "try the next". */
 #include "pool/supply.h"
@@ -185,7 +186,48 @@ static brim_status overflow(brim_request *request) {
     return status;
 }
 
+/* Aliases are tried on the card along with moves, and are as unwelcome to NCCL or IPC. */
+static bool may_stitch(const brim_request *request) {
+    const brim_pool *pool = request->pool;
+    return request->may_overflow && request->stream && pool->budget.overflowed &&
+           pool->compaction.count > 0 && request->size > brim_pool_page_size(pool) &&
+           brim_moves_are_possible(pool);
+}
+
+/* The bytes of a stitch that belong on the card. */
+static uint64_t stitched_on_card(const brim_request *request, const brim_room *room) {
+    brim_pool *pool = request->pool;
+    brim_spin_lock(&pool->spin);
+    uint64_t idle = brim_free_space_count(pool, &request->lists[BRIM_CARD], BRIM_RESERVATION);
+    brim_spin_unlock(&pool->spin);
+    uint64_t spared = brim_supply_spared(pool, request->size, room->budget);
+    return brim_min(brim_round_up(request->size - request->host_share, brim_pool_page_size(pool)),
+                    brim_saturating_sub(idle + room->to_grow, spared + room->overdraft));
+}
+
+/* Makes no driver call. */
+static brim_status take_block_or_stitch(brim_request *request) {
+    BRIM_RETURN_UNLESS_OUT_OF_MEMORY(take_what_is_at_hand(request));
+    if (!may_stitch(request)) {
+        return BRIM_OUT_OF_MEMORY;
+    }
+    brim_room room = room_for(request);
+    return brim_stitch_reuse(request, stitched_on_card(request, &room), slack_of(&room));
+}
+
+static brim_status stitch(brim_request *request) {
+    BRIM_TRY(gather_free_blocks(request));
+    BRIM_RETURN_UNLESS_OUT_OF_MEMORY(take_block_or_stitch(request));
+    brim_room room = room_for(request);
+    return room.overdraft == 0 && might_be_served(request)
+               ? brim_stitch_make(request, stitched_on_card(request, &room))
+               : BRIM_OUT_OF_MEMORY;
+}
+
 static brim_status place_anywhere(brim_request *request) {
+    if (request->may_wait && may_stitch(request)) {
+        BRIM_RETURN_UNLESS_OUT_OF_MEMORY(stitch(request));
+    }
     if (request->host_share > 0) {
         BRIM_RETURN_UNLESS_OUT_OF_MEMORY(overflow(request));
         request->host_share = 0;
@@ -227,7 +269,7 @@ static brim_status serve_stream(brim_request *request, void *handle) {
         brim_placement_begin_step(request);
     }
     request->host_share = planned_host_share(request);
-    BRIM_RETURN_UNLESS_OUT_OF_MEMORY(take_what_is_at_hand(request));
+    BRIM_RETURN_UNLESS_OUT_OF_MEMORY(take_block_or_stitch(request));
     if (request->host_share > 0 && !request->may_wait) {
         return BRIM_OUT_OF_MEMORY;
     }

@@ -227,3 +227,11 @@ def test_without_the_shim_to_cut_copies_no_block_is_split(machine):
     code = "from check.job import *; overflow_by_the_c_library()"
     output = finish([sys.executable, "-c", code], machine() | {"BRIM_LIMIT": "16M"})
     assert outcome_of(output) == (WHOLE, [])
+
+
+def test_a_card_whose_aliases_disagree_gets_no_stitches(machine):
+    env = machine() | {"CARD_KERNEL_FAULT": "aliases"}
+    on_host, (line,) = job(env)
+    assert on_host == SPLIT
+    assert "moves/aliases: a page on the card gave other values" in line
+    assert remembered(env) == ["host-pages"]

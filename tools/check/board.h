@@ -37,6 +37,7 @@ enum {
     X(HOST_PAGES, CHECK_OPTIONAL, try_cudnn, "host-pages/cudnn")                                   \
     X(MOVES, 0, try_moves, "moves/out-and-back")                                                   \
     X(MOVES, 0, try_moves_under_graph, "moves/graph")                                              \
+    X(MOVES, 0, try_aliases, "moves/aliases")                                                      \
     X(UNCUT, 0, try_uncut_copy, "uncut/copy")                                                      \
     X(UNCUT, 0, try_uncut_memset, "uncut/memset")                                                  \
     X(UNCUT, CHECK_FOR_XLA, try_copy_node, "uncut/graph-node")                                     \

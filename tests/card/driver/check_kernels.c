@@ -1,7 +1,8 @@
 /* Each is known by its name, and does in C what tools/check/trial/kernels.c says in PTX.
  *
  * CARD_KERNEL_FAULT spoils them, on a card whose copies all work: with "loads" they read zeros from
- * host pages, with "atomics" they lose additions there, and with "all" they do nothing. */
+ * host pages, with "atomics" they lose additions there, with "aliases" they read zeros from a page
+ * that is mapped twice, and with "all" they do nothing. */
 #include "check_kernels.h"
 
 #include <unistd.h>
@@ -35,12 +36,19 @@ static bool is_host_page(CUdeviceptr address) {
     return memory && memory->kind == MAPPING && memory->block->host_handle;
 }
 
+static bool reads_zeros(CUdeviceptr address) {
+    const span *memory = span_at(address);
+    const span *before = span_at(memory->start - 1);
+    return (has_fault("loads") && is_host_page(address)) ||
+           (has_fault("aliases") && before && before->block == memory->block);
+}
+
 static void run_mix(const task *self) {
     static uint32_t words[16384];
     for (size_t done = 0, part = 0; done < self->read.size; done += part) {
         part = MIN(sizeof words, self->read.size - done);
         touch_read(self->read.address + done, part, (uint8_t *)words);
-        uint32_t factor = has_fault("loads") && is_host_page(self->read.address + done) ? 0 : 3;
+        uint32_t factor = reads_zeros(self->read.address + done) ? 0 : 3;
         for (size_t i = 0; i < part / sizeof *words; i++) {
             words[i] = words[i] * factor + (uint32_t)(done / sizeof *words + i);
         }

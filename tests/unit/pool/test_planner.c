@@ -1,4 +1,5 @@
 /* Placement by lifetime, on made-up training steps and a card that is only addresses. */
+#include "always_quiet.h"
 #include "random.h"
 #include "testing.h"
 
@@ -20,19 +21,7 @@ static brim_status map(brim_device *device, uint64_t address, const brim_frame *
     return null_calls.map(device, address, frames, count, done, error);
 }
 
-static bool always(const brim_device *device) {
-    return true;
-}
-
-static brim_status enter(brim_device *device, bool *entered, brim_error *error) {
-    *entered = true;
-    return BRIM_OK;
-}
-
-static void leave(brim_pool *torn) {}
-
 static void start(uint64_t limit) {
-    static const brim_quiet_point QUIET = {always, enter, leave};
     static brim_device_calls counted;
     null = brim_null_device_of(limit);
     counted = null_calls = *null.device.calls;
@@ -40,7 +29,7 @@ static void start(uint64_t limit) {
     null.device.calls = &counted;
     most_host_pages = 0;
     ledger = (brim_ledger){.cap = BRIM_SIZE_MAX, .ignores_ram = true};
-    brim_pool_options options = {&null.device, &ledger, {limit}, .quiet_point = &QUIET};
+    brim_pool_options options = {&null.device, &ledger, {limit}, .quiet_point = &ALWAYS_QUIET};
     assert_ok(brim_pool_create(&options, &pool, NULL));
 }
 

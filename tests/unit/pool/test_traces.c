@@ -1,4 +1,5 @@
 /* Recorded allocation traces, and made-up training steps, on a card that does nothing. */
+#include "always_quiet.h"
 #include "random.h"
 #include "recorded.h"
 #include "testing.h"
@@ -9,6 +10,7 @@
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static uint64_t card_calls;
 static brim_null_device null;
@@ -37,7 +39,9 @@ static brim_pool *make_pool(uint64_t limit, uint64_t overflow) {
     counted.map = map;
     null.device.calls = &counted;
     brim_pool *pool = NULL;
-    assert_ok(brim_pool_create(&(brim_pool_options){&null.device, &ledger, {limit}}, &pool, NULL));
+    assert_ok(brim_pool_create(
+        &(brim_pool_options){&null.device, &ledger, {limit}, .quiet_point = &ALWAYS_QUIET}, &pool,
+        NULL));
     return pool;
 }
 
@@ -65,12 +69,12 @@ static void assert_fits_tightly(const trace_steps *step, const char *name) {
     brim_pool_dismantle(pool);
 }
 
-static void assert_settles(const trace_steps *step, const char *name, uint64_t limit) {
-    enum { STEPS_TO_SETTLE = 12, SETTLED_STEPS = 4 };
+static void assert_settles(const trace_steps *step, const char *name, uint64_t limit, int steps) {
+    enum { SETTLED_STEPS = 4 };
     brim_pool *pool = make_pool(limit, BRIM_SIZE_MAX);
-    for (int i = 0; i < STEPS_TO_SETTLE + SETTLED_STEPS; i++) {
+    for (int i = 0; i < steps + SETTLED_STEPS; i++) {
         uint64_t calls = replay(pool, step, name);
-        if (i >= STEPS_TO_SETTLE && calls > 0) {
+        if (i >= steps && calls > 0) {
             fail_msg("%s at a limit of %s: %d driver calls in step %d", name, BRIM_SIZE_TEXT(limit),
                      (int)calls, i);
         }
@@ -79,7 +83,7 @@ static void assert_settles(const trace_steps *step, const char *name, uint64_t l
 }
 
 static void assert_settles_with_room(const trace_steps *step, const char *name) {
-    assert_settles(step, name, 2 * trace_tight_limit(step));
+    assert_settles(step, name, 2 * trace_tight_limit(step), 12);
 }
 
 static void assert_overflows_only_its_excess(const trace_steps *step, const char *name) {
@@ -101,25 +105,11 @@ static void assert_overflows_only_its_excess(const trace_steps *step, const char
     }
 }
 
-/* One step each, whose gaps are within the plan's margin. */
-static void warm_steps_past_the_card_map_nothing(void **state) {
-    const char *names[] = {"iopddl_S", "somas_bert_large", "somas_resnet50"};
-    for (int i = 0; i < 3; i++) {
-        char path[512];
-        trace_steps step = {0};
-        snprintf(path, sizeof path, BRIM_SHARED_DATA "/traces/%s.txt", names[i]);
-        if (!recorded_load(path, &step)) {
-            skip();
-        }
-        brim_pool *pool = make_pool(brim_round_down(step.peak * 10 / 11, 2 * MIB), BRIM_SIZE_MAX);
-        uint64_t warm_calls = 0;
-        for (int count = 1; count <= 8; count++) {
-            uint64_t calls = replay(pool, &step, path);
-            warm_calls += count > 4 ? calls : 0;
-        }
-        assert_int_equal(warm_calls, 0);
-        brim_pool_dismantle(pool);
-        free(step.list.items);
+/* PyTorch's traces are of whole jobs, from the loading of the weights, and so are no steps. */
+static void assert_settles_past_the_card(const trace_steps *step, const char *name) {
+    if (step->peak > 256 * MIB && !strstr(name, "/torch_lm_")) {
+        assert_settles(step, name, brim_round_down(step->peak * 10 / 11, 2 * MIB), 5);
+        assert_settles(step, name, brim_round_down(step->peak * 4 / 5, 2 * MIB), 4);
     }
 }
 
@@ -184,6 +174,11 @@ static void repeated_recorded_traces_stop_calling_the_driver(void **state) {
 
 static void repeated_made_up_steps_stop_calling_the_driver(void **state) {
     for_each_made_up(assert_settles_with_room);
+}
+
+static void warm_steps_past_the_card_map_nothing(void **state) {
+    for_each_made_up(assert_settles_past_the_card);
+    for_each_recorded(assert_settles_past_the_card);
 }
 
 static void recorded_traces_overflow_only_their_excess(void **state) {

@@ -12,7 +12,7 @@ add_custom_target(shim_links
   COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:brim_aliases> ${links}/libbrim-aliases.so
   DEPENDS brim_shim)
 foreach(name test_shim test_shim_blocks test_shim_contexts test_shim_handles test_shim_moves
-             test_shim_seams test_shim_streams test_shim_stress)
+             test_shim_seams test_shim_stitches test_shim_streams test_shim_stress)
   brim_add_test(${name} rig brim ${CMAKE_DL_LIBS})
   set_target_properties(${name} PROPERTIES BUILD_RPATH ${links})
   add_dependencies(${name} shim_links)

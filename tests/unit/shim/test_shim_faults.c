@@ -58,6 +58,7 @@ static struct {
     int count;
     CUresult injected;
     CUcontext second_card;
+    bool stitched;
 } job;
 
 static bool succeeded(CUresult result) {
@@ -170,7 +171,28 @@ static void run_steps(void) {
     }
 }
 
-static void (*const PROGRAMS[])(void) = {run_job, run_steps};
+/* Steps whose largest block is made of gaps, and then a move among the stitches. */
+static void run_striped_steps(void) {
+    for (int step = 0; step < 5; step++) {
+        block *stripes = &job.blocks[job.count];
+        for (int i = 0; i < 4; i++) {
+            take(STREAM_ORDERED, 4 * MIB, A);
+        }
+        give(&stripes[0]);
+        give(&stripes[2]);
+        block *large = take(STREAM_ORDERED, 7 * MIB, A);
+        job.stitched |= rig.pool->stitches.bytes > 0;
+        if (step == 4) {
+            brim_pool_set_limit(rig.pool, 8 * MIB);
+        }
+        give(large);
+        give(&stripes[1]);
+        give(&stripes[3]);
+    }
+}
+
+static void (*const PROGRAMS[])(void) = {run_job, run_steps, run_striped_steps};
+#define PROGRAM_COUNT (sizeof PROGRAMS / sizeof *PROGRAMS)
 
 static void begin(CUresult injected) {
     start((card_settings){.devices = 2}, "12M", "30M");
@@ -247,8 +269,15 @@ static void the_steps_lead_to_a_move_and_a_compaction(void **state) {
     inspect();
 }
 
+static void the_striped_steps_lead_to_a_stitch(void **state) {
+    begin(CUDA_SUCCESS);
+    run_striped_steps();
+    assert_true(job.stitched);
+    inspect();
+}
+
 static void any_host_allocation_may_fail(void **state) {
-    for (int trial = 0; trial < 4; trial++) {
+    for (size_t trial = 0; trial < 2 * PROGRAM_COUNT; trial++) {
         bool from_then_on = trial % 2;
         uint64_t nth = 0;
         do {
@@ -296,7 +325,7 @@ static void fail_each_call_of(void (*program)(void), CUresult result, bool from_
 }
 
 static void fail_each_driver_call(CUresult result, bool from_then_on) {
-    for (size_t i = 0; i < sizeof PROGRAMS / sizeof *PROGRAMS; i++) {
+    for (size_t i = 0; i < PROGRAM_COUNT; i++) {
         fail_each_call_of(PROGRAMS[i], result, from_then_on);
     }
 }
@@ -318,6 +347,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RIG_TEST(the_job_takes_every_path),
         RIG_TEST(the_steps_lead_to_a_move_and_a_compaction),
+        RIG_TEST(the_striped_steps_lead_to_a_stitch),
         cmocka_unit_test(any_host_allocation_may_fail),
         cmocka_unit_test(any_driver_call_may_run_short_once),
         cmocka_unit_test(any_driver_call_may_fail_once),
