@@ -99,15 +99,16 @@ def print_settling() -> None:
 
 
 def print_varying() -> None:
-    """The fifth step is the longest. It is measured, and the sixth begins with a new plan."""
-    arguments = ("gpt2-varying", "--modelled", "--steps=26")
-    seconds = figures_of([limit_for("gpt2", 1.25)], "offload_job.py", *arguments)["seconds"]
+    """Of 26 steps, all but the first four. When lengths rise, each step is a new longest."""
     longest = steps_of("brim", "gpt2", 1.25)[-1] * fitting("gpt2")["seconds"][-1]
-    steps = [each / longest for each in seconds]
-    print(
-        f"Varying lengths, over the longest repeated: {statistics.mean(steps[6:]):.2f} on average, "
-        f"{max(steps[6:]):.2f} at worst, and {steps[4]:.2f} and {steps[5]:.2f} at a new longest"
-    )
+    for workload in ("gpt2-varying", "gpt2-rising"):
+        arguments = (workload, "--modelled", "--steps=26")
+        seconds = figures_of([limit_for("gpt2", 1.25)], "offload_job.py", *arguments)["seconds"]
+        steps = [each / longest for each in seconds[4:]]
+        print(
+            f"{workload}, over the longest repeated: {statistics.mean(steps):.2f} on average, "
+            f"and {max(steps):.2f} at worst"
+        )
 
 
 def print_memory() -> None:

@@ -17,9 +17,11 @@ from typing import Any
 import torch
 
 Step = Callable[[], object]
+Shares = tuple[float, ...]
 
 # Shares of the longest sequence.
 VARYING = (0.7, 0.4, 0.9, 0.55, 1, 0.8, 0.3, 0.95, 0.6, 0.85)
+RISING = tuple(0.8 + 0.008 * step for step in range(26))
 UPHEAVALS = ("cuMemMap", "cuMemUnmap", "cuMemAlloc", "cuMemFree", "cuMemHostAlloc", "cuMemFreeHost")
 
 
@@ -69,14 +71,14 @@ def trainer(model: Any, loss: Callable[[], torch.Tensor], peer: str | None) -> S
     return step
 
 
-def text(name: str, batch: int, length: int, peer: str | None, varies: bool = False) -> Step:
+def text(name: str, batch: int, length: int, peer: str | None, shares: Shares = (1,)) -> Step:
     model = materialize(lambda: language_model(name), peer)
     if peer == "checkpointing":
         model.gradient_checkpointing_enable()
-    shares = itertools.cycle(VARYING if varies else [1])
+    lengths = (round(length * share) for share in itertools.cycle(shares))
 
     def loss() -> torch.Tensor:
-        ids = torch.zeros(batch, int(length * next(shares)), dtype=torch.long, device="cuda")
+        ids = torch.zeros(batch, next(lengths), dtype=torch.long, device="cuda")
         return model(ids, labels=ids).loss
 
     return trainer(model, loss, peer)
@@ -104,7 +106,8 @@ WORKLOADS: dict[str, Callable[[str | None], Step]] = {
     "llama-1b": functools.partial(text, "llama-1b", 2, 2048),
     "prefill": functools.partial(inference, 4096),
     "decode": functools.partial(inference, 1),
-    "gpt2-varying": functools.partial(text, "gpt2", 8, 1024, varies=True),
+    "gpt2-varying": functools.partial(text, "gpt2", 8, 1024, shares=VARYING),
+    "gpt2-rising": functools.partial(text, "gpt2", 8, 1024, shares=RISING),
 }
 
 

@@ -124,6 +124,55 @@ def test_a_plan_packs_at_once_and_little_more_than_the_excess_leaves(touches):
     assert 0 <= card.pinned - offload.active._routine.plan.leaving <= LIMIT // 64
 
 
+def test_a_plan_is_not_made_for_the_heap_under_another_models_graph(touches):
+    """As in a GAN, whose generator's graph outlasts the critic's first backward pass."""
+    generator, critic = stack(3), stack(3)
+
+    def step():
+        real = torch.zeros(4096, WIDTH, device="cuda")
+        fake = generator(real)
+        (critic(real).sum() + critic(fake.detach()).sum()).backward()
+        critic(fake).sum().backward()
+
+    settled(step)()
+    routine = offload.active.layout._routines[generator][True]
+    assert routine.plan.leaving > 0
+    assert routine.plan.waste < LIMIT // 6
+
+
+def test_a_loop_over_one_cell_is_planned_whole(touches):
+    """It grows after it has been planned, and nothing in its first call's inputs shows that."""
+    cell = stack(1)
+
+    def step(length):
+        state = torch.zeros(1024, WIDTH, device="cuda")
+        for _ in range(length):
+            state = cell(state)
+        state.sum().backward()
+
+    settled(lambda: step(36))
+    settled(lambda: step(60))
+    touches.in_place = 0
+    step(60)
+    assert touches.in_place == offload.active.layout._gaps == 0
+
+
+def test_requests_of_a_prompt_and_many_tokens_settle():
+    model = stack(64)
+
+    @torch.no_grad()
+    def request():
+        for rows in (2048, *[1] * 3):
+            model(torch.zeros(rows, WIDTH, device="cuda"))
+
+    request()
+    offload.active.layout._routines[model][False].patience = 2
+    settled(request)
+    before = upheavals()
+    request()
+    assert upheavals() == before
+
+
 def test_the_jobs_own_history_of_allocations_is_left_as_it_is():
     """It begins while brim is recording a step."""
     model = stack(6)

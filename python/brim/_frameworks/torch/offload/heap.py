@@ -41,6 +41,12 @@ class Heap:
         """What small tensors, other streams and private pools hold, with their caches."""
         return self._segments()[1]
 
+    def old_gaps(self) -> int:
+        """The free bytes in segments from before they were expandable."""
+        old = (each for each in self._segments()[0] if not each["is_expandable"])
+        gaps = sum(each["total_size"] - each["active_size"] for each in old)
+        return gaps if self._link.is_expandable else 0
+
     def finder_of_strays(self, budget: int) -> Callable[[Tensor], bool]:
         """After a flush: tells the tensors that keep a half-empty segment, or split the room."""
         sparse = [

@@ -24,9 +24,6 @@ from brim._frameworks.torch.offload.placement import Placement, window_for
 from brim._frameworks.torch.offload.plan import Plan, Profile
 from brim._frameworks.torch.offload.weights import Use, reads_few_rows, weight_of
 
-# A profile is forgotten after so many steps in a row that were much smaller.
-_PATIENCE = 100
-
 
 @dataclass
 class Routine:
@@ -39,7 +36,18 @@ class Routine:
     weights: dict[Use, None] = field(default_factory=dict)
     """The large ones, in the order of their first use."""
     backward_uses: list[Use] = field(default_factory=list)
+    nodes: int = 0
+    """Of its latest step, if that was watched."""
     smaller_steps: int = 0
+    patience: int = 100
+    """The profile is forgotten after so many much smaller steps in a row. That grows each time,
+    since a large one may come again, as a prompt does between tokens."""
+    is_provisional: bool = False
+    """Its plan was made for a fuller heap than it will find, as under another model's graph."""
+
+    def has_lengthened(self) -> bool:
+        known = self.profile
+        return known is not None and self.nodes > max(known.nodes, known.most_nodes)
 
 
 def _usual_waste(budget: int) -> int:
@@ -64,6 +72,7 @@ class Layout:
         self._room = link.room()  # as of the latest plans
         self._parked = 0  # the same
         self._gaps = 0  # what the allocator has been found to waste, beyond the usual
+        self._old_gaps = 0  # in segments from before they were expandable
         self._is_stale = False
         self._rise: int | None = None  # of the step that overflowed, above its end
         self._is_on_trial = False  # the latest step had a plan, and a tighter one is possible
@@ -132,18 +141,21 @@ class Layout:
         room, known = self._link.room(), self._room
         spilled = room.spilled - known.spilled
         overflowed = spilled > 0 or room.flushes > known.flushes
-        widens = overflowed and self._is_on_trial and self._gaps < room.budget // 2
+        is_unexplained = overflowed and self._is_on_trial and not routine.has_lengthened()
+        widens = is_unexplained and self._gaps < room.budget // 2
         if widens:
             self._gaps += min(max(spilled, 0) + room.budget // 64, room.budget // 4)
         if (
             widens
             or self._is_stale
+            or routine.is_provisional
             or abs(room.budget - known.budget) > room.budget // 128
             or self._lot.parked_bytes() != self._parked
         ):
             is_untidy = not self._placement.has_tidied or self._placement.has_new_state
             is_too_large = self._link.usage().reserved > room.budget
             self._plan(room, must_tidy=overflowed or is_untidy or is_too_large)
+            routine.is_provisional = False
         if not self._placement.has_tidied and routine.gradients:
             self._improvise(routine)
         elif routine.profile is not None and elements > routine.profile.elements > 0:
@@ -163,10 +175,11 @@ class Layout:
         growth = self._link.usage().now + self._parked - profile.base
         is_smaller = elements < profile.elements * 7 // 8 or growth < -budget // 16
         routine.smaller_steps = routine.smaller_steps + 1 if is_smaller else 0
-        if routine.smaller_steps > _PATIENCE:
+        if routine.smaller_steps > routine.patience:
+            routine.patience *= 8
             routine.profile, routine.smaller_steps, self._gaps = None, 0, 0
             return True
-        return elements > profile.elements or growth > budget // 256
+        return routine.has_lengthened() or elements > profile.elements or growth > budget // 256
 
     def _improvise(self, routine: Routine) -> None:
         """Lets the step after the first overflow offload while it is measured, by a guess."""
@@ -217,6 +230,12 @@ class Layout:
         self._link.note_demand(max(profile.demand))
         self._link.allow_flushes(routine.plan.leaving + self._parked == 0)
         self._room = self._link.room()
+        self._forget_old_gaps()
+
+    def _forget_old_gaps(self) -> None:
+        """Those that went with their segments do not come again."""
+        known, self._old_gaps = self._old_gaps, self._heap.old_gaps() if self._heap else 0
+        self._gaps = max(self._gaps - max(known - self._old_gaps, 0), 0)
 
     def _to_park(self, profile: Profile, budget: int) -> tuple[int, int]:
         """The bytes that must be parked, and those of state that had better be."""
@@ -251,10 +270,11 @@ class Layout:
         budget += self._parked - self.weight_window
         for routine, profile in steps:
             if heap is not None and self._packs(profile):
-                to_come = max(profile.base - self._parked - self._link.usage().now, 0)
-                limit = heap.limit - self._gaps - self.weight_window - to_come
+                to_come = profile.base - self._parked - self._link.usage().now
+                routine.is_provisional = to_come < -budget // 64
+                limit = heap.limit - self._gaps - self.weight_window - max(to_come, 0)
                 routine.plan = profile.plan(budget, heap._replace(limit=limit))
-                shortfall = max(shortfall, routine.plan.shortfall)
+                shortfall = max(shortfall, 0 if routine.is_provisional else routine.plan.shortfall)
             else:
                 routine.plan = profile.plan(budget - _waste_of(profile, self._room.budget))
         return shortfall

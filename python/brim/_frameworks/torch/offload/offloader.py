@@ -192,7 +192,10 @@ class Offloader:
 
     def _end_step(self) -> None:
         step, self._step = self._step, None
-        if step is not None and (profile := step.end()) is not None:
+        if step is None:
+            return
+        self._routine.nodes = step.nodes()
+        if (profile := step.end()) is not None:
             self.layout.learn(self._routine, profile)
 
     def _begin_pool(self, original: Function, args: Any, kwargs: Any) -> Any:

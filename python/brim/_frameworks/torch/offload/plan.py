@@ -134,6 +134,8 @@ class Profile:
     elements: int
     """In the step's inputs."""
     requests: Requests | None = None
+    most_nodes: int = 0
+    """In any other step that it covers."""
 
     @property
     def nodes(self) -> int:
@@ -143,16 +145,21 @@ class Profile:
         return sum(life.size for life in self.lifetimes.values() if life.idle_from is not None)
 
     def cover(self, other: Profile) -> None:
-        """Grows to hold another step too, as far as that has the same graph."""
+        """Grows to hold another step too, as far as that has the same graph.
+
+        Of two graphs the larger counts, or the longer if it is about as large: the first that is
+        measured may be only the end of one.
+        """
         self.base = max(self.base, other.base)
         self.elements = max(self.elements, other.elements)
+        self.most_nodes = max(self.most_nodes, other.nodes)
         if self.nodes == other.nodes:
             if max(other.demand) > max(self.demand):
                 self.lifetimes, self.requests = other.lifetimes, other.requests
             self.demand = list(map(max, self.demand, other.demand))
-        elif max(other.demand) > max(self.demand):
+        elif max(other.demand) > max(self.demand) * (15 if other.nodes > self.nodes else 16) // 16:
             self.demand, self.lifetimes = other.demand, other.lifetimes
-            self.requests = other.requests
+            self.requests, self.base = other.requests, other.base
 
     def tidy_heap(self, budget: int) -> Vacancy:
         """A heap with no gaps at all as the step begins."""

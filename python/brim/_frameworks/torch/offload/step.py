@@ -132,6 +132,10 @@ class Step:
             return 0 < self._nodes < self._plan.nodes
         return any(hook.hooks_dict_ref() is not None for hook in self._first_hooks)
 
+    def nodes(self) -> int:
+        """So far, in a step that watches them."""
+        return self._nodes
+
     def count_call(self) -> None:
         self._calls += 1
 
