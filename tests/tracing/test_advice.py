@@ -14,7 +14,7 @@ from tracing.traces import only_device, said
     [
         ("torch", "mlp", 256, 500),
         ("torch", "bert", 64, 2662),
-        ("jax", "flax", 256, 400),
+        ("jax", "flax-dense", 256, 400),
         ("tensorflow", "xla", 256, 296),
     ],
 )
@@ -43,7 +43,7 @@ def test_so_does_one_whose_shapes_vary(server, offloads):
 def test_replay_finds_the_card_for_which_xla_recomputes(server, framework, model):
     traced, jobs = server(framework, traced=True), server(framework, traced=False)
     traced.run("train", model, 256)
-    assert "The compiler planned this run for 8.00 GiB" in said("replay", traced.trace)
+    assert "XLA planned this run for 8.00 GiB" in said("replay", traced.trace)
     for _ in range(2):
         limit = re.search(r"trace it again with --limit (\d+M)", said("replay", traced.trace))[1]
         traced.run("train", model, 256, BRIM_LIMIT=limit)
@@ -54,14 +54,14 @@ def test_replay_finds_the_card_for_which_xla_recomputes(server, framework, model
     assert "overflowed" in jobs.run("train", model, 256, mib=round(needed * 0.95 / 2) * 2)
 
 
-@pytest.mark.parametrize(("model", "mib"), [("flax-dense", 230), ("flax", 264)])
-def test_far_from_fitting_it_leaves_room_for_what_xla_may_stop_recomputing(server, model, mib):
+@pytest.mark.parametrize("mib", [230, 264])
+def test_far_from_fitting_it_leaves_room_for_what_xla_may_stop_recomputing(server, mib):
     """On the first card the advised batch keeps a sixth more for each row. On the second it does
     not, which nothing foretells, so the same margin leaves more than 15% unused."""
     jobs = server("jax", traced=False)
-    advised = advised_size(jobs.run("train", model, 256, mib=mib), 256)
-    assert "brim:" not in jobs.run("train", model, advised, mib=mib)
-    assert "overflowed" in jobs.run("train", model, int(advised / 0.8) + 1, mib=mib)
+    advised = advised_size(jobs.run("train", "flax-dense", 256, mib=mib), 256)
+    assert "brim:" not in jobs.run("train", "flax-dense", advised, mib=mib)
+    assert "overflowed" in jobs.run("train", "flax-dense", int(advised / 0.8) + 1, mib=mib)
 
 
 def test_it_fits_whether_or_not_grappler_swaps(server):
@@ -70,6 +70,15 @@ def test_it_fits_whether_or_not_grappler_swaps(server):
     advised = advised_size(jobs.run("train", "dynamic", 200, mib=400), 200)
     assert "brim:" not in jobs.run("train", "dynamic", advised, mib=400)
     assert "overflowed" in jobs.run("train", "dynamic", int(advised / 0.6), mib=400)
+
+
+@pytest.mark.parametrize(("backend", "mib"), [("jax", 180), ("torch", 260)])
+def test_keras_is_advised_on_other_backends_by_its_full_batch(server, backend, mib):
+    jobs = server(backend, traced=False)
+    output = jobs.run("train_keras", backend, 48, mib=mib)
+    assert "56.1 MiB of optimizer state" in output
+    assert "in place of 3072" in output
+    assert "brim:" not in jobs.run("train_keras", backend, advised_size(output, 48), mib=mib)
 
 
 def test_where_no_batch_would_do_it_says_what_would(server):

@@ -25,6 +25,8 @@ def levels_of(tensors):
         ("torch", "resnet18", "ResNet.layer4.*.conv2"),
         ("jax", "flax", "state.params"),
         ("jax", "flax-convolutions", "state.params"),
+        ("jax", "keras", "sequential/dense"),
+        ("torch", "keras", "sequential/dense"),
         ("tensorflow", "xla", "dense"),
         ("tensorflow", "graph", "dense"),
         ("keras2", "graph", "dense"),
@@ -32,7 +34,8 @@ def levels_of(tensors):
 )
 def test_roles_are_what_the_framework_counts(server, framework, model, holder):
     jobs = server(framework, traced=True)
-    counted = counted_in(jobs.run("train", model, 8))
+    job = ("train_keras", framework) if model == "keras" else ("train", model)
+    counted = counted_in(jobs.run(*job, 8))
     tensors = only_device("report", jobs.trace)["tensors"]
     found = {row["role"]: row["most_bytes"] for row in tensors["roles"]}
     assert tensors["peak_bytes"] == pytest.approx(counted.pop("peak", tensors["peak_bytes"]), 0.05)
@@ -54,6 +57,7 @@ def test_kerass_gradients_are_found_among_its_blocks(server):
     assert max(level["gradients"] for level in levels) == pytest.approx(counted, rel=0.02)
 
     counted = counted_in(jobs.run("train", "graph", 64))["gradients"]
+    assert "swaps differently in each run" in said("replay", jobs.trace)
     roles = only_device("report", jobs.trace)["tensors"]["roles"]
     assert next(it["at_peak_bytes"] for it in roles if it["role"] == "gradients") < counted / 2
 

@@ -10,6 +10,7 @@ import optax
 from flax.training.train_state import TrainState
 
 from tracing.jobs.forking import serve
+from tracing.jobs.in_keras import train_keras  # noqa: F401
 
 
 def history(leaks):

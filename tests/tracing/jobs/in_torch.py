@@ -11,6 +11,7 @@ import torch._dynamo
 from torch import nn
 
 from tracing.jobs.forking import serve
+from tracing.jobs.in_keras import train_keras  # noqa: F401
 
 
 def mlp(width=1024, depth=2):

@@ -52,11 +52,15 @@ static void write_advice(const text_sheet *sheet, const brim_overflow_account *a
     }
 }
 
-/* XLA and Grappler recompute or swap to fit the room that they see, so their requests hold only for
- * about as much. */
+/* Only a Keras step outside XLA has gradients that are blocks of their own. */
+static bool is_planned_by_grappler(const trace_steps *steps) {
+    return steps->figures[BRIM_FIGURE_GRADIENT_SIZE] > 0;
+}
+
+/* XLA recomputes to fit the room that it sees, so its requests hold only for about as much. */
 static bool may_be_replanned(const trace_steps *steps, const replay_result *result) {
     uint64_t seen = steps->first_budget;
-    return steps->has_compiled_steps &&
+    return steps->has_compiled_steps && !is_planned_by_grappler(steps) &&
            brim_max(seen, result->limit) - brim_min(seen, result->limit) > result->limit / 25;
 }
 
@@ -75,11 +79,15 @@ static void write_details(const text_sheet *sheet, const trace_steps *steps,
                          "cache and drop them when the card is full, so they may do with less.");
     }
     if (may_be_replanned(steps, result)) {
-        sheet_say(sheet, PHRASE("The compiler planned this run for %s, and may need %s on this "
+        sheet_say(sheet, PHRASE("XLA planned this run for %s, and may need %s on this "
                                 "card: to see, trace it again with --limit %" PRIu64 "M.",
                                 BRIM_SIZE_TEXT(steps->first_budget),
                                 steps->first_budget > result->limit ? "less" : "more",
                                 result->limit / BRIM_MIB));
+    }
+    if (is_planned_by_grappler(steps)) {
+        sheet_say(sheet, "On a card this full, TensorFlow swaps differently in each run, which no "
+                         "trace foretells: the peak may be a fifth lower or a seventh higher.");
     }
     if (stats->remaps > 0) {
         sheet_say(sheet, PHRASE("It moves idle memory %s (%s in all), and the job waits each time. "

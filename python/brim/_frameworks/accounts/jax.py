@@ -41,6 +41,24 @@ def _role_of(path: str) -> Role:
     return next((role for role, pattern in _ROLES if pattern.search(words)), Role.NONE)
 
 
+def _keras_variables(function: Any) -> dict[str, tuple[Role, str]]:
+    """Keras gives a model's steps their state as lists with no names. These are by place in it."""
+    model = getattr(function, "__self__", None)
+    if model is None or not hasattr(model, "stateless_call"):
+        return {}
+    lists = [
+        (Role.WEIGHTS, model.trainable_variables, ""),
+        (Role.WEIGHTS, model.non_trainable_variables, " (frozen)"),
+    ]
+    if function.__name__ == "train_step":
+        lists.append((Role.OPTIMIZER_STATE, getattr(model.optimizer, "variables", []), ""))
+    return {
+        f"[{i}][{j}]": (role, variable.path + remark)
+        for i, (role, variables, remark) in enumerate(lists)
+        for j, variable in enumerate(variables)
+    }
+
+
 class _Account:
     def __init__(self, jax: Any) -> None:
         self._jax = jax
@@ -49,7 +67,8 @@ class _Account:
         self._counts: collections.Counter[str] = collections.Counter()
         self._arguments: dict[tuple[str, Any], list[tuple[Role, str]]] = {}
         self._parts: dict[tuple[Any, ...], list[tuple[int, int]]] = {}
-        self._most_state = 0
+        self._most = (0, 0)  # the bytes of state, and the batch
+        self._batches: set[int] = set()
         self._counts_arrays = True
         self._note_slow_call = account.guarded(self._after_slow_call)
 
@@ -134,17 +153,16 @@ class _Account:
         tree_util = self._jax.tree_util
         for name, value in (*zip(names, args), *sorted(kwargs.items())):
             leaves = tree_util.tree_leaves_with_path(value)
+            variables = _keras_variables(function) if name == "state" else {}
             for path, _ in leaves:
-                text = name + re.sub(r"\['(\w+)'\]", r".\1", tree_util.keystr(path))
+                keys = tree_util.keystr(path)
+                text = name + re.sub(r"\['(\w+)'\]", r".\1", keys)
                 role = _role_of(text) or (Role.INPUTS if len(leaves) <= 4 else Role.NONE)
-                yield role, re.sub(r"(?<=[_.\[])\d+", "*", text)
+                yield variables.get(keys) or (role, re.sub(r"(?<=[_.\[])\d+", "*", text))
 
     def _note_arguments(
         self, name: str, jitted: Any, arguments: Any, outputs: list[Any], executable: Any
     ) -> None:
-        is_due = account.is_survey_due(self._counts[name])
-        if not is_due and not self._is_traced:
-            return
         leaves, structure = self._jax.tree.flatten(arguments)
         if (name, structure) not in self._arguments:
             if len(self._arguments) == _MOST_SHAPES:
@@ -163,8 +181,7 @@ class _Account:
                 self._parts[key] = self._find_parts(jitted, arguments, arrays, executable)
             for size, label in self._parts.get(key, ()):
                 _native.note_part(size, label)
-        if is_due:
-            self._survey(arrays, outputs)
+        self._survey(arrays, outputs, account.is_survey_due(self._counts[name]))
 
     def _find_parts(
         self, jitted: Any, arguments: Any, arrays: list[tuple[Any, Role, str]], executable: Any
@@ -194,23 +211,29 @@ class _Account:
             elif alike := heirs[array.shape, array.dtype]:
                 self._relabel(alike.popleft(), label)
 
-    def _survey(self, arrays: list[tuple[Any, Role, str]], outputs: list[Any]) -> None:
-        """Tells of the function with the most state, on one card."""
+    def _survey(
+        self, arrays: list[tuple[Any, Role, str]], outputs: list[Any], is_due: bool
+    ) -> None:
+        """Tells of the function with the most state, at its largest batch, on one card."""
+        inputs = [array for array, role, _ in arrays if role == Role.INPUTS and array.ndim > 1]
+        batch = max(inputs, key=lambda array: array.nbytes).shape[0] if inputs else 0
+        if not is_due and batch in self._batches:
+            return
+        self._batches.add(batch)
         sizes: collections.Counter[Role] = collections.Counter()
         for array, role, _ in arrays:
             sizes[role] += array.nbytes
         state = sum(sizes.values()) - sizes[Role.INPUTS]
         cards = account.cards()
-        if len(cards) != 1 or sizes[Role.WEIGHTS] == 0 or state < self._most_state:
+        if len(cards) != 1 or sizes[Role.WEIGHTS] == 0 or (state, batch) < self._most:
             return
-        self._most_state = state
+        self._most = state, batch
         shapes = {array.shape for array, role, _ in arrays if role != Role.INPUTS}
         renewed = sum(array.nbytes for array in outputs if array.shape in shapes)
         donated = sum(array.nbytes for array, _, _ in arrays if array.is_deleted())
         weights = [(array, path) for array, role, path in arrays if role == Role.WEIGHTS]
         trained = sum(array.nbytes for array, path in weights if not _UNTRAINED.search(path))
         gradients = trained if 2 * renewed > trained else 0
-        inputs = [array for array, role, _ in arrays if role == Role.INPUTS and array.ndim > 1]
         passing = sizes[Role.INPUTS] + sum(array.nbytes for array in outputs) - renewed
         lasting = max(state + renewed - donated, state, account.live_on(cards[0]) - passing)
         figures = {
@@ -220,6 +243,6 @@ class _Account:
             Figure.FIXED: lasting + gradients,
             Figure.LEAST: lasting,
             Figure.VARIATION: account.xla_variation(cards[0]),
-            Figure.BATCH: max(inputs, key=lambda array: array.nbytes).shape[0] if inputs else 0,
+            Figure.BATCH: batch,
         }
         account.note_figures(cards[0], figures)

@@ -51,6 +51,15 @@ def _named_modules(module: Any, name: str, seen: set[int]) -> Iterator[tuple[str
         yield from _named_modules(child, f"{name}.{shown}", seen)
 
 
+def _keras_variables(owner: Any, kind: str) -> list[tuple[Any, str]]:
+    """Keras keeps tensors in variables of its own, and its optimizers are none of PyTorch's."""
+    return [(variable.value, variable.path) for variable in getattr(owner, kind, ())]
+
+
+def _is_keras(model: Any) -> bool:
+    return hasattr(type(model), "stateless_call")
+
+
 def _callers(frame: FrameType | None) -> Iterator[Any]:
     while frame is not None:
         yield frame.f_code
@@ -148,6 +157,8 @@ class _Account:
         is_among_few = len(self._models) <= _FEW_MODELS or account.is_survey_due(len(self._models))
         if has_weights and is_among_few and account.is_survey_due(self._counts[key]):
             self._survey(has_gradients=False)
+        if self._is_traced and _is_keras(module):
+            self._label_gradients(module.parameters())  # those of the step before
         if has_weights and (offload.active or not self._optimizers):
             self._note_demand(module)
         # Between an optimizer's steps, or while text is generated, memory is meant to grow.
@@ -177,12 +188,15 @@ class _Account:
         self._optimizers.add(optimizer)
         if not self._is_traced:
             return
-        for parameter in self._parameters_of(optimizer):
+        self._label_gradients(self._parameters_of(optimizer))
+        self._scopes.open.clear()
+        self._open(optimizer, _native.label(Role.NONE, f"{type(optimizer).__name__}.step"))
+
+    def _label_gradients(self, parameters: Iterable[Any]) -> None:
+        for parameter in parameters:
             if (gradient := parameter.grad) is not None and self._is_plain(gradient):
                 label = _native.label(Role.GRADIENTS, self._names.get(id(parameter)))
                 _native.relabel(gradient.data_ptr(), label)
-        self._scopes.open.clear()
-        self._open(optimizer, _native.label(Role.NONE, f"{type(optimizer).__name__}.step"))
 
     def _leave_optimizer(self, optimizer: Any, _: Any) -> None:
         self._leave(optimizer, None)
@@ -243,53 +257,66 @@ class _Account:
         for reference in list(self._models.values()):
             if (model := reference()) is None or id(model) in self._inner:
                 continue
+            paths = _keras_variables(model, "weights") if _is_keras(model) else []
+            own_names = {id(tensor): path for tensor, path in paths}
             for name, module in _named_modules(model, type(model).__name__, set()):
                 if module is not model and len(self._inner) < _MOST_MODULES:
                     self._inner[id(module)] = _native.label(Role.ACTIVATIONS, name)
                 for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
-                    self._names[id(tensor)] = name
+                    self._names[id(tensor)] = own_names.get(id(tensor), name)
                     self._names.setdefault(id(model), name)
-                    yield tensor, name
+                    yield tensor, self._names[id(tensor)]
         for optimizer in self._optimizers:
             yield from ((parameter, None) for parameter in self._parameters_of(optimizer))
+
+    def _count_temporaries(self, optimizer: Any) -> int:
+        """Each as large as all the trained weights. Keras's Adam has three at once."""
+        if not isinstance(optimizer, self._torch.optim.Optimizer):
+            return 3
+        is_sgd = isinstance(optimizer, self._torch.optim.SGD)
+        return 0 if is_sgd or getattr(optimizer, "defaults", {}).get("fused") else 1
 
     def _survey(self, has_gradients: bool) -> None:
         optimizers = list(self._optimizers)
         self._find_cards()
         named = list(self._name_weights())
         weights = self._count(named, Role.WEIGHTS)
-        state = self._count(
-            (
-                (value, self._names.get(id(parameter)))
-                for optimizer in optimizers
-                for parameter, values in optimizer.state.items()
-                if isinstance(values, dict)
-                for value in values.values()
-            ),
-            Role.OPTIMIZER_STATE,
-        )
+        slots = [
+            (value, self._names.get(id(parameter)))
+            for optimizer in optimizers
+            for parameter, values in optimizer.state.items()
+            if isinstance(values, dict)
+            for value in values.values()
+        ]
         trained = [p for each in optimizers for p in self._parameters_of(each) if p.requires_grad]
+        for model in (reference() for reference in list(self._models.values())):
+            if _is_keras(model) and getattr(
+                optimizer := getattr(model, "optimizer", None), "built", False
+            ):
+                optimizers.append(optimizer)
+                slots += _keras_variables(optimizer, "variables")
+                trained += [tensor for tensor, _ in _keras_variables(model, "trainable_weights")]
+        state = self._count(slots, Role.OPTIMIZER_STATE)
         gradients = self._count(((parameter, None) for parameter in trained), Role.NONE)
-        # Most optimizers make one temporary for all the weights at once.
-        works_in_place = all(
-            isinstance(each, self._torch.optim.SGD) or getattr(each, "defaults", {}).get("fused")
-            for each in optimizers
-        )
+        has_keras = len(optimizers) > len(self._optimizers)
+        temporaries = max(map(self._count_temporaries, optimizers), default=0)
         for card, size in weights.items():
             lasting = size + state[card]
             besides = max(self._measure(card)[0] - lasting - has_gradients * gradients[card], 0)
             earlier = self._besides.get(card, besides)
             self._besides[card] = besides if has_gradients else min(besides, earlier)
             lasting += self._besides[card]
+            # Keras updates the weights while it still holds the batch and the outputs.
+            beside_batch = gradients[card] * (1 + temporaries * has_keras)
             if demand := self._demands.get(card):
                 lasting += demand.of_libraries
-                demand.fixed = lasting + gradients[card]
+                demand.fixed = lasting + beside_batch
                 demand.largest_weight = max(it.nbytes for it, _ in named if self._is_plain(it))
             figures = {
                 Figure.WEIGHTS: size,
                 Figure.GRADIENTS: gradients[card],
                 Figure.OPTIMIZER_STATE: state[card],
-                Figure.FIXED: lasting + gradients[card],
-                Figure.LEAST: lasting + gradients[card] * (1 if works_in_place else 2),
+                Figure.FIXED: lasting + beside_batch,
+                Figure.LEAST: lasting + gradients[card] * (1 + temporaries),
             }
             account.note_figures(card, figures)
