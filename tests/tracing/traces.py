@@ -61,6 +61,8 @@ def _every_kind():
         trace.add("allocate", address, 1 << 21).add("relabel", address, 2).add("update", size=1)
     return (
         trace.add("free", 1 << 34)
+        .add("figure", 8, 1 << 21)
+        .add("part", 1 << 21, label(2))
         .add("held", 3, 1 << 20)
         .add("claim", size=label(4, 1))
         .add("exit")

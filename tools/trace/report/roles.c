@@ -37,16 +37,12 @@ void roles_settle(role_timeline *line, size_t most) {
 }
 
 bool roles_add(role_timeline *line, uint64_t time, uint64_t event) {
-    uint64_t total = 0;
-    for (role_layer layer = 0; layer < ROLE_LAYERS; layer++) {
-        total += line->now.bytes[layer];
-    }
     role_point *last = line->points.count ? &line->points.items[line->points.count - 1] : NULL;
     bool is_shared = last && share_a_point(line, last->time, time);
-    if (is_shared && total <= last->total) {
+    if (is_shared && line->total <= last->total) {
         return true;
     }
-    role_point point = {time, event, line->last_claim, total};
+    role_point point = {time, event, line->last_claim, line->total};
     for (role_layer layer = 0; layer < ROLE_LAYERS; layer++) {
         point.level.bytes[layer] = line->now.bytes[layer] - line->shifted.bytes[layer];
     }
@@ -74,10 +70,12 @@ static uint64_t *count_of(role_timeline *line, role_tensor tensor) {
 
 void roles_count_in(role_timeline *line, role_tensor tensor) {
     *count_of(line, tensor) += tensor.size;
+    line->total += tensor.size;
 }
 
 void roles_count_out(role_timeline *line, role_tensor tensor) {
     *count_of(line, tensor) -= tensor.size;
+    line->total -= tensor.size;
 }
 
 static void transfer(role_level *level, uint64_t size, role_layer from, role_layer to) {

@@ -51,6 +51,7 @@ typedef struct role_timeline {
     uint64_t width;
     uint64_t last_claim; /* an event */
     role_level now;
+    uint64_t total;     /* of `now` */
     role_level shifted; /* the sum of all shifts */
 } role_timeline;
 

@@ -97,7 +97,7 @@ class _Account:
         return result
 
     def _after_slow_call(self, given: Any, result: Any) -> None:
-        *_, function, args, kwargs = given
+        _, _, function, *_, args, kwargs = given
         if (executable := result[5]) is not None:
             self._after_call(function, args, kwargs, result[0], executable)
 
