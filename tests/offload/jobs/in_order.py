@@ -140,6 +140,21 @@ def test_a_plan_is_not_made_for_the_heap_under_another_models_graph(touches):
     assert routine.plan.waste < LIMIT // 6
 
 
+def test_a_loss_outside_the_model_is_measured_closely():
+    """Its temporaries come and go between two readings."""
+    model = stack(6)
+
+    def step():
+        output = model(torch.zeros(6144, WIDTH, device="cuda"))
+        for _ in range(8):
+            output = output + 1
+        output.sum().backward()
+
+    settled(step)
+    profile = offload.active.layout._routines[model][True].profile
+    assert max(profile.demand) - profile.base < (2 * 6 + 4) * 6144 * WIDTH * 4
+
+
 def test_a_loop_over_one_cell_is_planned_whole(touches):
     """It grows after it has been planned, and nothing in its first call's inputs shows that."""
     cell = stack(1)

@@ -44,6 +44,8 @@ class Routine:
     since a large one may come again, as a prompt does between tokens."""
     is_provisional: bool = False
     """Its plan was made for a fuller heap than it will find, as under another model's graph."""
+    is_suspect: bool = False
+    """Its only step was the first after the overflow, which may have been the end of another."""
 
     def has_lengthened(self) -> bool:
         known = self.profile
@@ -76,7 +78,7 @@ class Layout:
         self._is_stale = False
         self._rise: int | None = None  # of the step that overflowed, above its end
         self._is_on_trial = False  # the latest step had a plan, and a tighter one is possible
-        self._has_advised = False
+        self._has_advised = self._has_learned = False
         self.weight_window = 0
 
     @property
@@ -130,14 +132,22 @@ class Layout:
     def learn(self, routine: Routine, profile: Profile) -> None:
         self._link.note_demand(max(profile.demand))
         if routine.profile is None:
-            routine.profile = profile
+            is_first = not self._has_learned
+            routine.profile, routine.is_suspect, self._has_learned = profile, is_first, True
         else:
             routine.profile.cover(profile)
         self._is_stale = True
 
+    def note_call_within(self, routine: Routine) -> None:
+        """Its module is called in a step that another began."""
+        if routine.is_suspect:
+            routine.profile, routine.plan, routine.is_suspect = None, Plan(), False
+            self._is_stale = True
+
     def prepare(self, routine: Routine, elements: int) -> bool:
         """Before a step, with nothing in flight. Returns whether the step must be measured."""
         self._link.finish_frees()
+        routine.is_suspect = False
         room, known = self._link.room(), self._room
         spilled = room.spilled - known.spilled
         overflowed = spilled > 0 or room.flushes > known.flushes

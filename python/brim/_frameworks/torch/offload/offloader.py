@@ -175,6 +175,7 @@ class Offloader:
 
     def _step_for(self, routine: Routine, elements: int) -> Step:
         if self._step is not None and self._step.awaits_backward():
+            self.layout.note_call_within(routine)
             return self._step
         self._end_step()
         with self.lot.lock:

@@ -54,6 +54,17 @@ class Requests:
     """The blocks that the step frees, and has not made."""
     blocks: dict[Key, int] = field(default_factory=dict)
 
+    def rises(self) -> dict[int, int]:
+        """For each tick, by how much the blocks come to exceed what they were as it began."""
+        rises, tick, level = {0: 0}, 0, 0
+        for kind, subject in self.events:
+            if kind is Event.TICK:
+                tick, level = subject, 0
+            else:
+                level += self.sizes[subject] if kind is Event.ALLOCATE else -self.sizes[subject]
+            rises[tick] = max(rises.get(tick, 0), level)
+        return rises
+
 
 class Vacancy(NamedTuple):
     """A heap as a step finds it. Each pair is an address and a size."""

@@ -26,7 +26,8 @@ class Gauge:
     """Measures a step without resetting the peak that the job itself may be watching.
 
     The most in use between two readings is at most the first of them plus what was allocated since,
-    which is close for a single operator.
+    which is close for a single operator. For many, as in a loss outside the model, the allocator's
+    history gives a closer bound.
     """
 
     def __init__(
@@ -43,6 +44,8 @@ class Gauge:
         self._base = self._usage.now + self._off_card
         # By node, and by its negative in backward.
         self._demand: dict[int, int] = defaultdict(int)
+        self._readings: dict[int, int] = defaultdict(int)  # the highest, likewise
+        self._starts = {0: self._base}
         self._at = 0
         self._lifetimes: dict[Key, Lifetime] = {}
         self._due: dict[int, list[tuple[Saved, Lifetime]]] = defaultdict(list)
@@ -54,8 +57,10 @@ class Gauge:
         most = min(self._usage.now + taken, usage.peak) + self._off_card
         self._demand[self._at] = max(self._demand[self._at], most)
         self._usage, self._own, self._off_card = usage, own, self._parked_bytes() + self._away
+        now = usage.now + self._off_card
+        self._readings[self._at] = max(self._readings[self._at], now)
         if then_at is not None:
-            self._at = then_at
+            self._at, self._starts[then_at] = then_at, now
             if self._recorder is not None:
                 self._recorder.note_tick(usage.events, then_at)
 
@@ -99,6 +104,9 @@ class Gauge:
         order = (*range(nodes + 1), *range(-nodes, 0))
         demand = [self._demand.get(at, 0) for at in order]
         requests = None if self._recorder is None else self._recorder.end(nodes)
+        for tick, rise in requests.rises().items() if requests else ():
+            at = order[tick]
+            demand[tick] = min(demand[tick], max(self._starts[at] + rise, self._readings[at]))
         return Profile(demand, self._lifetimes, self._base, self._elements, requests)
 
 
