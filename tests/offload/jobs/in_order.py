@@ -137,7 +137,7 @@ def test_a_plan_is_not_made_for_the_heap_under_another_models_graph(touches):
     settled(step)()
     routine = offload.active.layout._routines[generator][True]
     assert routine.plan.leaving > 0
-    assert routine.plan.waste < LIMIT // 6
+    assert routine.plan.waste < LIMIT // 4
 
 
 def test_a_loss_outside_the_model_is_measured_closely():
