@@ -10,7 +10,6 @@ from __future__ import annotations
 import dataclasses
 import os
 import weakref
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -22,34 +21,8 @@ from brim._frameworks.torch.offload.link import Link, Room, Tensor, is_plain
 from brim._frameworks.torch.offload.parking import Lot, home_of
 from brim._frameworks.torch.offload.placement import Placement, window_for
 from brim._frameworks.torch.offload.plan import Plan, Profile
-from brim._frameworks.torch.offload.weights import Use, reads_few_rows, weight_of
-
-
-@dataclass
-class Routine:
-    """What is known of the steps that begin with one module, with gradients or without."""
-
-    gradients: int = 0
-    """The bytes of the weights that learn."""
-    profile: Profile | None = None
-    plan: Plan = field(default_factory=Plan)
-    weights: dict[Use, None] = field(default_factory=dict)
-    """The large ones, in the order of their first use."""
-    backward_uses: list[Use] = field(default_factory=list)
-    nodes: int = 0
-    """Of its latest step, if that was watched."""
-    smaller_steps: int = 0
-    patience: int = 100
-    """The profile is forgotten after so many much smaller steps in a row. That grows each time,
-    since a large one may come again, as a prompt does between tokens."""
-    is_provisional: bool = False
-    """Its plan was made for a fuller heap than it will find, as under another model's graph."""
-    is_suspect: bool = False
-    """Its only step was the first after the overflow, which may have been the end of another."""
-
-    def has_lengthened(self) -> bool:
-        known = self.profile
-        return known is not None and self.nodes > max(known.nodes, known.most_nodes)
+from brim._frameworks.torch.offload.routine import Routine
+from brim._frameworks.torch.offload.weights import reads_few_rows, weight_of
 
 
 def _usual_waste(budget: int) -> int:
@@ -172,24 +145,14 @@ class Layout:
             self._stretch(routine, routine.profile, elements)
         if self._parked or routine.plan.leaving or routine.plan.unplanned:
             self._link.set_expandable(True)
-        is_new = self._is_new(routine, elements)
+        was_known, in_use = routine.profile is not None, self._link.usage().now + self._parked
+        is_new = routine.is_outgrown(in_use, elements, self._room.budget)
+        if was_known and routine.profile is None:
+            self._gaps = 0
         self._is_on_trial = not is_new and (
             routine.plan.shortfall == 0 or self._placement.could_park_more
         )
         return is_new
-
-    def _is_new(self, routine: Routine, elements: int) -> bool:
-        profile, budget = routine.profile, self._room.budget
-        if profile is None:
-            return True
-        growth = self._link.usage().now + self._parked - profile.base
-        is_smaller = elements < profile.elements * 7 // 8 or growth < -budget // 16
-        routine.smaller_steps = routine.smaller_steps + 1 if is_smaller else 0
-        if routine.smaller_steps > routine.patience:
-            routine.patience *= 8
-            routine.profile, routine.smaller_steps, self._gaps = None, 0, 0
-            return True
-        return routine.has_lengthened() or elements > profile.elements or growth > budget // 256
 
     def _improvise(self, routine: Routine) -> None:
         """Lets the step after the first overflow offload while it is measured, by a guess."""

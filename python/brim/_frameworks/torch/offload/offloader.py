@@ -22,9 +22,10 @@ from brim._frameworks.torch.offload import addresses, history, optimizers
 from brim._frameworks.torch.offload.arena import Arena
 from brim._frameworks.torch.offload.compiler import frame_hook, is_tracing, transparent
 from brim._frameworks.torch.offload.heap import Heap
-from brim._frameworks.torch.offload.layout import Layout, Routine
+from brim._frameworks.torch.offload.layout import Layout
 from brim._frameworks.torch.offload.link import Link, is_plain
 from brim._frameworks.torch.offload.parking import Lot
+from brim._frameworks.torch.offload.routine import Routine
 from brim._frameworks.torch.offload.step import Gauge, Step
 from brim._frameworks.torch.offload.weights import Streamer, Use, large_weights
 
