@@ -86,6 +86,9 @@ brim_status brim_spool_append(brim_spool *spool, const uint8_t *bytes, size_t si
     if (spool->size + size > spool->cleared) {
         BRIM_TRY(find_room(spool, size + BYTES_BETWEEN_LOOKS, error));
         spool->cleared = spool->size + size + BYTES_BETWEEN_LOOKS;
+        /* Only for speed: each write would otherwise find its room block by block. */
+        fallocate(spool->descriptor, FALLOC_FL_KEEP_SIZE, (off_t)spool->size,
+                  (off_t)(spool->cleared - spool->size));
     }
     for (size_t done = 0; done < size;) {
         ssize_t count = pwrite(spool->descriptor, bytes + done, size - done, (off_t)spool->size);
