@@ -106,7 +106,9 @@ class Gauge:
         requests = None if self._recorder is None else self._recorder.end(nodes)
         for tick, rise in requests.rises().items() if requests else ():
             at = order[tick]
-            demand[tick] = min(demand[tick], max(self._starts[at] + rise, self._readings[at]))
+            # The history leaves out small blocks and other streams, so only a large gain counts.
+            closer = max(self._starts[at] + rise, self._readings[at])
+            demand[tick] = closer if closer < demand[tick] * 15 // 16 else demand[tick]
         return Profile(demand, self._lifetimes, self._base, self._elements, requests)
 
 
