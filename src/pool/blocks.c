@@ -144,8 +144,7 @@ static brim_status free_on_stream(brim_pool *pool, uint64_t address, void *handl
     return brim_blocks_free(pool, address, stream, error);
 }
 
-/* For a bad address, a direct or stitched block, a stream not seen before, or a per-thread stream.
- */
+/* For a bad address, a direct or stitched block, or a stream that is new or per-thread. */
 __attribute__((noinline)) static brim_status free_slowly(brim_pool *pool, uint64_t address,
                                                          void *handle, brim_error *error) {
     if (!brim_pool_contains(pool, address)) {

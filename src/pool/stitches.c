@@ -161,7 +161,7 @@ static brim_status gather(const brim_request *request, brim_unmap_list *pieces, 
 }
 
 /* The list has its latest block first. */
-static brim_stitch *describe(const brim_unmap_list *pieces, uint64_t on_card) {
+static brim_stitch *describe(const brim_unmap_list *pieces) {
     size_t count = 0;
     for (const brim_block *block = pieces->blocks; block; block = block->next) {
         count++;
@@ -170,7 +170,6 @@ static brim_stitch *describe(const brim_unmap_list *pieces, uint64_t on_card) {
     for (brim_block *block = pieces->blocks; stitch && block; block = block->next) {
         stitch->pieces[stitch->count++] = (piece){
             brim_block_range(block), brim_segment_place(block->segment, block->offset), block};
-        stitch->on_card = on_card;
     }
     return stitch;
 }
@@ -186,8 +185,10 @@ static brim_status map_pieces(brim_pool *pool, brim_stitch *stitch, brim_error *
     return brim_frames_map_for_use(pool, segment, stitch->range, error);
 }
 
-static brim_status build(brim_request *request, brim_stitch *stitch, uint64_t size) {
+static brim_status build(brim_request *request, brim_stitch *stitch, uint64_t size,
+                         uint64_t on_card) {
     brim_pool *pool = request->pool;
+    stitch->on_card = on_card;
     BRIM_TRY(brim_assemble_take_hole(pool, size, &stitch->block, request->error));
     stitch->range = brim_block_range(stitch->block);
     brim_status status = map_pieces(pool, stitch, request->error);
@@ -220,8 +221,9 @@ brim_status brim_stitch_make(brim_request *request, uint64_t on_card) {
         status = gather(request, &pieces, BRIM_CARD, on_card);
     }
     if (status == BRIM_OK) {
-        stitch = describe(&pieces, on_card);
-        status = stitch ? build(request, stitch, size) : brim_pool_no_records(request->error);
+        stitch = describe(&pieces);
+        status =
+            stitch ? build(request, stitch, size, on_card) : brim_pool_no_records(request->error);
     }
     brim_spin_lock(&pool->spin);
     brim_unmap_list_restore(pool, &pieces, request->lists);

@@ -105,8 +105,8 @@ class Layout:
     def learn(self, routine: Routine, profile: Profile) -> None:
         self._link.note_demand(max(profile.demand))
         if routine.profile is None:
-            is_first = not self._has_learned
-            routine.profile, routine.is_suspect, self._has_learned = profile, is_first, True
+            routine.profile, routine.is_suspect = profile, not self._has_learned
+            self._has_learned = True
         else:
             routine.profile.cover(profile)
         self._is_stale = True
