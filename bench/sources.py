@@ -38,7 +38,7 @@ from feeding import THREADS, print_head, print_row
 from PIL import Image
 
 import brim
-from brim._data import tiles, zarr_reading
+from brim._data import files, tiles, zarr_reading
 
 BATCH, WIDTH, SHARDS = 256, 128, 16
 DATA_BYTES = 500_000_000
@@ -168,11 +168,14 @@ def loaded_zarr() -> Epoch:
 
 
 def decode_zarr(keeps: bool) -> None:
-    """A chunk at a time, as brim calls zarr, which is quicker than zarr's own way."""
+    """As brim calls zarr, which is quicker than zarr's own way."""
     array = zarr.open("x.zarr")
-    chunks = tiles.cover(array, array.chunks, 0, 1)
     with zarr_reading.reader(array) as (get, _):
-        on_threads(chunks, lambda chunk: [get(chunk).data], keeps)
+        on_threads(
+            tiles.cover(array, array.chunks, files.BLOCK_BYTES, 1),
+            lambda tile: (np.ascontiguousarray(chunk).data for _, chunk in get(tile)),
+            keeps,
+        )
 
 
 class Photos:

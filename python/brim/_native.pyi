@@ -16,8 +16,11 @@ def arrays_open(
 def file_map(descriptor: int, size: int, /) -> tuple[int, object]:
     """The address of a file's first bytes, and what keeps them mapped with no descriptor."""
 
-def scatter(target: object, source: object, element_bytes: int, /) -> bool:
-    """Fills an array from a contiguous one of as many bytes. False if its file has no room."""
+def scatter(pieces: list[tuple[object, object, int]], /) -> bool:
+    """Fills arrays, each from a contiguous one of as many bytes. False if a file has no room.
+
+    A piece is a target, a source, and the bytes in an element of the target.
+    """
 
 def zero_fill_begin(start: int, end: int, /) -> None:
     """Has this thread read zeros from a mapping where its file has gone, and not crash."""

@@ -215,28 +215,46 @@ static PyObject *file_crc32(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return fault ? PyErr_Format(PyExc_OSError, "%s", fault) : PyLong_FromUnsignedLong(crc);
 }
 
-static PyObject *scatter(PyObject *Py_UNUSED(module), PyObject *arguments) {
+static bool parse_scattered(PyObject *description, brim_scattered *piece) {
     PyObject *objects[2];
     Py_ssize_t element_bytes;
-    if (!PyArg_ParseTuple(arguments, "OOn", &objects[0], &objects[1], &element_bytes)) {
-        return NULL;
+    if (!PyArg_Parse(description, "(OOn)", &objects[0], &objects[1], &element_bytes)) {
+        return false;
     }
     const native_array *target = native_as_array(objects[0]);
     const native_array *source = native_as_array(objects[1]);
     if (!target || !source || !(source->flags & NATIVE_CONTIGUOUS) || target->rank < 1 ||
         target->rank > BRIM_MAX_RANK) {
-        return PyErr_Format(PyExc_ValueError, "only arrays of 1 to %d axes can be copied",
-                            BRIM_MAX_RANK);
+        PyErr_Format(PyExc_ValueError, "only arrays of 1 to %d axes can be copied", BRIM_MAX_RANK);
+        return false;
     }
     brim_column column = {.data = target->data,
                           .rank = target->rank,
                           .shape = (const int64_t *)target->shape,
                           .strides = (const int64_t *)target->strides,
                           .opaque_bytes = (size_t)element_bytes};
+    brim_scatter_plan(piece, &column, source->data);
+    return true;
+}
+
+static PyObject *scatter(PyObject *Py_UNUSED(module), PyObject *list) {
+    Py_ssize_t count = PyList_Size(list);
+    if (count < 0) {
+        return NULL;
+    }
+    brim_scattered *pieces = PyMem_Calloc((size_t)count, sizeof *pieces);
+    if (!pieces) {
+        return PyErr_NoMemory();
+    }
+    bool is_parsed = true;
+    for (Py_ssize_t i = 0; is_parsed && i < count; i++) {
+        is_parsed = parse_scattered(PyList_GetItem(list, i), &pieces[i]);
+    }
     PyThreadState *thread = PyEval_SaveThread();
-    bool is_written = brim_scatter(&column, source->data);
+    bool is_written = is_parsed && brim_scatter(pieces, (size_t)count);
     PyEval_RestoreThread(thread);
-    return PyBool_FromLong(is_written);
+    PyMem_Free(pieces);
+    return is_parsed ? PyBool_FromLong(is_written) : NULL;
 }
 
 static PyObject *arrays_watch(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -265,7 +283,7 @@ static PyMethodDef functions[] = {
     {"zero_fill_end", zero_fill_end, METH_NOARGS, NULL},
     {"file_version", file_version, METH_VARARGS, NULL},
     {"file_crc32", file_crc32, METH_VARARGS, NULL},
-    {"scatter", scatter, METH_VARARGS, NULL},
+    {"scatter", scatter, METH_O, NULL},
     {"arrays_watch", arrays_watch, METH_VARARGS, NULL},
     {"arrays_open", arrays_open, METH_VARARGS, NULL},
     {0},

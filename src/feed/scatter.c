@@ -1,29 +1,40 @@
 #include "feed/scatter.h"
 
 #include "feed/bus_errors.h"
-#include "feed/gather.h"
 
-/* Lines are asked for this many rows before they are written. No prefetcher follows such jumps. */
-enum { ROWS_AHEAD = 8 };
+enum { TURN_BYTES = 8192, MOST_TURN_ROWS = 32 }; /* of all pieces; they stay in the first cache */
 
 typedef struct scattering {
-    const brim_column *target;
-    const char *source;
+    const brim_scattered *pieces;
+    size_t count;
 } scattering;
 
-/* Elements have at least `unit` bytes, a constant, and exactly so many if it is under 16. */
-BRIM_INLINE void scatter_in_units(const scattering *it, const brim_layout *layout, size_t unit) {
+void brim_scatter_plan(brim_scattered *piece, const brim_column *target, const char *source) {
+    size_t bytes = target->opaque_bytes;
+    size_t element_bytes = bytes >= 16 ? bytes : bytes & -bytes;
+    *piece = (brim_scattered){(char *)target->data, target->strides[0], (size_t)target->shape[0],
+                              .source = source};
+    brim_layout_plan(&piece->layout, target, element_bytes, bytes / element_bytes);
+}
+
+/* Elements have at least `unit` bytes, a constant, and exactly so many if it is under 16. Each
+ * run's line is asked for a turn ahead, since no prefetcher follows such jumps. `index` holds
+ * zeros, before and after. */
+BRIM_INLINE void take_turn_in_units(const brim_scattered *piece, size_t first, size_t turn_rows,
+                                    size_t *index, size_t unit) {
+    const brim_layout *layout = &piece->layout;
     size_t bytes = unit < 16 ? unit : layout->element_bytes;
-    const char *restrict source = it->source;
+    const char *restrict source = piece->source + first * layout->row_bytes;
     brim_axis run = layout->run;
-    ptrdiff_t row_stride = it->target->strides[0];
-    size_t index[BRIM_MAX_RANK] = {0};
-    for (int64_t row = 0; row < it->target->shape[0]; row++) {
-        char *start = (char *)it->target->data + row * row_stride;
+    ptrdiff_t row_stride = piece->row_stride;
+    char *start = piece->target + (ptrdiff_t)first * row_stride;
+    for (size_t left = brim_min(turn_rows, piece->rows - first); left;
+         left--, start += row_stride) {
         ptrdiff_t offset = 0;
         do {
             char *restrict target = start + offset;
-            __builtin_prefetch(target + ROWS_AHEAD * row_stride, 1);
+            __builtin_prefetch(target + (ptrdiff_t)turn_rows * row_stride, 1);
+#pragma GCC unroll 4
             for (size_t i = 0; i < run.length; i++, source += bytes, target += run.stride) {
                 brim_copy_in_units(target, source, bytes, unit);
             }
@@ -31,31 +42,46 @@ BRIM_INLINE void scatter_in_units(const scattering *it, const brim_layout *layou
     }
 }
 
-static void scatter(void *argument) {
-    const scattering *it = argument;
-    size_t bytes = it->target->opaque_bytes;
-    size_t unit = bytes >= 16 ? 16 : bytes & -bytes;
-    brim_layout layout;
-    brim_layout_plan(&layout, it->target, unit < 16 ? unit : bytes, unit < 16 ? bytes / unit : 1);
-    switch (unit) {
+static void take_turn(const brim_scattered *piece, size_t first, size_t turn_rows, size_t *index) {
+    switch (piece->layout.element_bytes) {
     case 1:
-        scatter_in_units(it, &layout, 1);
+        take_turn_in_units(piece, first, turn_rows, index, 1);
         break;
     case 2:
-        scatter_in_units(it, &layout, 2);
+        take_turn_in_units(piece, first, turn_rows, index, 2);
         break;
     case 4:
-        scatter_in_units(it, &layout, 4);
+        take_turn_in_units(piece, first, turn_rows, index, 4);
         break;
     case 8:
-        scatter_in_units(it, &layout, 8);
+        take_turn_in_units(piece, first, turn_rows, index, 8);
         break;
     default:
-        scatter_in_units(it, &layout, 16);
+        take_turn_in_units(piece, first, turn_rows, index, 16);
     }
 }
 
-bool brim_scatter(const brim_column *target, const char *source) {
+static void scatter(void *argument) {
+    const scattering *it = argument;
+    const brim_scattered *end = it->pieces + it->count;
+    size_t rows = 0;
+    size_t row_bytes = 1;
+    for (const brim_scattered *piece = it->pieces; piece != end; piece++) {
+        rows = brim_max(rows, piece->rows);
+        row_bytes += piece->layout.row_bytes;
+    }
+    size_t turn_rows = brim_min(TURN_BYTES / row_bytes + 1, MOST_TURN_ROWS);
+    size_t index[BRIM_MAX_RANK] = {0};
+    for (size_t first = 0; first < rows; first += turn_rows) {
+        for (const brim_scattered *piece = it->pieces; piece != end; piece++) {
+            if (first < piece->rows) {
+                take_turn(piece, first, turn_rows, index);
+            }
+        }
+    }
+}
+
+bool brim_scatter(const brim_scattered *pieces, size_t count) {
     brim_bus_errors_catch();
-    return brim_run_guarded(scatter, &(scattering){target, source});
+    return brim_run_guarded(scatter, &(scattering){pieces, count});
 }

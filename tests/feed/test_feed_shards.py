@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import zarr
+import zarr.buffer
 from feeding import assert_feeds, joined, lists
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -127,12 +128,37 @@ def test_zarr_open_or_by_path(options):
         assert_feeds(data, CUBE)
 
 
+@pytest.mark.parametrize("room", [2_000, 1 << 20])  # for a few chunks in a tile, or for all
+@pytest.mark.parametrize("layout", [{}, {"shards": (14, 4, 2)}, {"zarr_format": 2, "order": "F"}])
+def test_zarr_with_chunks_that_were_never_written(monkeypatch, room, layout):
+    monkeypatch.setattr("brim._data.files.BLOCK_BYTES", room)
+    array = zarr.create_array(
+        "a.zarr", shape=CUBE.shape, dtype=">f4", chunks=(7, 2, 1), fill_value=-1, **layout
+    )
+    array[:30] = CUBE[:30]
+    array[45:, 2:, 1] = CUBE[45:, 2:, 1]
+    np.testing.assert_array_equal(joined(brim.Feed("a.zarr", shuffle=False)), array[:])
+
+
+def test_zarr_with_a_pipeline_that_fills_the_result_itself(monkeypatch):
+    """As zarrs-python's does."""
+    array = zarr.create_array("a.zarr", data=CUBE, chunks=(7, 2, 3))
+    pipeline = type(array.async_array.codec_pipeline)
+    read = pipeline.read
+
+    def read_in_place(self, chunks, out, **options):
+        return read(self, chunks, zarr.buffer.cpu.NDBuffer(out.as_ndarray_like()), **options)
+
+    monkeypatch.setattr(pipeline, "read", read_in_place)
+    assert_feeds(array, CUBE)
+
+
 @pytest.mark.parametrize("room", [1, 1 << 20])
 def test_zarr_in_any_store_and_under_a_running_loop(monkeypatch, room):
     async def as_in_a_notebook(store):
         assert_feeds(zarr.open(store), CUBE)
 
-    monkeypatch.setattr("brim._data.files._TILES_UNDER_WAY_BYTES", room)  # for one thread, or all
+    monkeypatch.setattr("brim._data.files.TILES_UNDER_WAY_BYTES", room)  # for one thread, or all
     for store in ("a.zarr", zarr.storage.MemoryStore()):
         zarr.create_array(store, data=CUBE, chunks=(7, 2, 4))
         asyncio.run(as_in_a_notebook(store))
@@ -157,10 +183,10 @@ def test_a_copy_that_loses_its_pages_is_an_error(tmp_path):
         file.truncate(CUBE.nbytes)
         writer = tiles.TileWriter(file.fileno(), CUBE.shape, CUBE.strides)
         tile = np.s_[0:60, 0:2, 0:4]
-        writer.write(tile, CUBE[tile].copy())
+        writer.write(tile, [(tile, CUBE[tile].copy())])
         file.truncate(0)
         with pytest.raises(OSError, match="set TMPDIR"):
-            writer.write(tile, CUBE[tile].copy())
+            writer.write(tile, [(tile, CUBE[tile].copy())])
 
 
 def test_a_zarr_group_is_a_dict():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 import tempfile
@@ -12,13 +13,12 @@ import numpy as np
 
 from brim import _native
 from brim._data import tiles
-from brim._data.tables import Array
 
 # The most that one feed loads. What is loaded needs no open file, nor a look at it for each batch.
 LOADED_BYTES = 32 << 20
 
 BLOCK_BYTES = 8 << 20  # copied at a time
-_TILES_UNDER_WAY_BYTES = 24 << 20  # a reader may need three times that to decode them
+TILES_UNDER_WAY_BYTES = 24 << 20  # a reader may need three times that to decode them
 
 
 class OpenFile:
@@ -109,7 +109,7 @@ class Store:
         reason: str,
         like: Any,
         unit: Sequence[int],
-        read: Callable[[tiles.Tile], Array],
+        read: Callable[[tiles.Tile], Iterable[tiles.Piece]],
         threads: int = 1,
     ) -> Any:
         """An array with the shape and type of `like`, read in tiles of whole `unit`s.
@@ -118,24 +118,21 @@ class Store:
         """
         shape, dtype = like.shape, like.dtype
         unit_bytes = max(math.prod(map(min, unit, shape)) * dtype.itemsize, 1)
-        threads = max(min(threads, _TILES_UNDER_WAY_BYTES // unit_bytes), 1)
+        threads = max(min(threads, TILES_UNDER_WAY_BYTES // unit_bytes), 1)
+        write: Callable[[tiles.Tile, list[tiles.Piece]], None]
         if self.admits(size_of(like)):
             copy: Any = np.empty(shape, dtype)
-            write = copy.__setitem__
+            write = functools.partial(tiles.write_to_array, copy)
         else:
             strides = dense_strides(shape, dtype)
             copy = FileArray(spool(name, reason, size_of(like)), 0, shape, strides, dtype)
             write = tiles.TileWriter(copy.file.descriptor, shape, strides).write
-        tiles.copy_all(
-            tiles.cover(
-                like,
-                unit,
-                min(BLOCK_BYTES // min(threads, 2), _TILES_UNDER_WAY_BYTES // threads),
-                threads,
-            ),
-            lambda tile: write(tile, np.ascontiguousarray(read(tile), dtype)),
-            threads,
-        )
+
+        def copy_tile(tile: tiles.Tile) -> None:
+            write(tile, [(place, np.ascontiguousarray(each, dtype)) for place, each in read(tile)])
+
+        tile_bytes = min(BLOCK_BYTES, TILES_UNDER_WAY_BYTES // threads)
+        tiles.copy_all(tiles.cover(like, unit, tile_bytes, threads), copy_tile, threads)
         return copy
 
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from brim._data import files
 from brim._data.files import Store
-from brim._data.tables import Array
-from brim._data.tiles import Tile
+from brim._data.tiles import Piece, Tile
 
 # pandas takes its time for each column of a tile, so even the widest frame's have this many rows.
 _TILE_ROWS = 1024
@@ -59,8 +58,8 @@ def open_frame(name: str, frame: Any, store: Store) -> Any:
     if is_one_array and files.size_of(like) > files.LOADED_BYTES:
         return frame.to_numpy()
 
-    def read(tile: Tile) -> Array:
+    def read(tile: Tile) -> list[Piece]:
         rows, some = tile
-        return _values(frame.iloc[:, some].iloc[rows], like.dtype)
+        return [(tile, _values(frame.iloc[:, some].iloc[rows], like.dtype))]
 
     return store.copy(name, "has columns in separate arrays", like, (_TILE_ROWS, 1), read)

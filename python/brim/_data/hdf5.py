@@ -66,7 +66,9 @@ def open_dataset(name: str, dataset: Any, store: Store) -> Any:
         reason = "is open for writing" if is_plain else "is not stored as one plain array"
         # Whole chunks at a time, or each would be inflated again and again.
         unit = (dataset.chunks or (1,) * dataset.ndim) + dataset.dtype.shape
-        return store.copy(name, reason, like, unit, lambda tile: dataset[tile[: dataset.ndim]])
+        return store.copy(
+            name, reason, like, unit, lambda tile: [(tile, dataset[tile[: dataset.ndim]])]
+        )
     # A new opening, since a duplicate of HDF5's descriptor would keep its lock on the file.
     with open(f"/proc/self/fd/{dataset.file.id.get_vfd_handle()}", "rb") as stream:
         file = OpenFile(stream.fileno())

@@ -5,6 +5,7 @@ A shuffled row would cost a whole chunk each time, so they are copied, and each 
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any, Callable
@@ -15,8 +16,7 @@ from brim._data.columns import check_array
 from brim._data.files import Store
 from brim._data.libraries import is_instance, require
 from brim._data.masks import plain_array
-from brim._data.tables import Array
-from brim._data.tiles import Tile
+from brim._data.tiles import Piece, Tile
 
 _VIEWS = "__array_interface__", "__dlpack__"
 
@@ -58,33 +58,42 @@ def _chunk_shape(data: Any) -> list[int]:
     return [int(np.max(lengths)) for lengths in chunks]
 
 
+def _slice(data: Any, tile: Tile) -> list[Piece]:
+    """The plainest of such arrays take only a slice of rows."""
+    has_whole_rows = all(part == slice(0, whole) for part, whole in zip(tile[1:], data.shape[1:]))
+    return [(tile, data[tile[0] if has_whole_rows else tile])]
+
+
 def open_array(name: str, data: Any, store: Store) -> Any:
     check_array(name, data)
     if not is_instance(data, "zarr", "Array"):  # which alone is known to be safe on several threads
-        return _copy(name, data, store, data.__getitem__, 1)
+        return _copy(name, data, store, functools.partial(_slice, data), 1)
     from brim._data import zarr_reading  # and with it asyncio
 
     with zarr_reading.reader(data) as (get, threads):
         return _copy(name, data, store, get, threads)
 
 
-def _copy(name: str, data: Any, store: Store, get: Callable[[Any], Any], threads: int) -> Any:
+def _copy(
+    name: str, data: Any, store: Store, get: Callable[[Tile], list[Piece]], threads: int
+) -> Any:
     like = SimpleNamespace(shape=tuple(map(int, data.shape)), dtype=data.dtype)
 
-    def read(tile: Tile) -> Array:
-        parts = [slice(*part.indices(length)[:2]) for part, length in zip(tile, like.shape)]
-        shape = tuple(part.stop - part.start for part in parts)
-        where = f"rows {parts[0].start} to {parts[0].stop - 1} of {name}"
+    def read(tile: Tile) -> Iterator[Piece]:
+        where = f"rows {tile[0].start} to {tile[0].stop - 1} of {name}"
         try:
-            # The plainest of such arrays take only a slice of rows.
-            values = get(parts[0] if shape[1:] == like.shape[1:] else tuple(parts))
+            pieces = get(tile)
         except MemoryError:
             raise
         except Exception as cause:  # each codec has errors of its own
             raise ValueError(f"{where} are damaged or cannot be read: {cause}") from cause
-        array = plain_array(name, values)
-        if array.shape != shape:
-            raise TypeError(f"{where} are a {type(values).__name__}, not an array of {shape}")
-        return array
+        for place, values in pieces:
+            array, shape = (
+                plain_array(name, values),
+                tuple(part.stop - part.start for part in place),
+            )
+            if array.shape != shape:
+                raise TypeError(f"{where} are a {type(values).__name__}, not an array of {shape}")
+            yield place, array
 
     return store.copy(name, "is stored in chunks", like, _chunk_shape(data), read, threads)

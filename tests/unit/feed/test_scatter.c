@@ -8,7 +8,8 @@
 #include "feed/scatter.h"
 #include "testing.h"
 
-enum { TRIALS = 2000, MOST_AXES = 4, LONGEST_AXIS = 5, MOST_ELEMENT_BYTES = 70 };
+enum { TRIALS = 700, MOST_WINDOWS = 4 };
+enum { MOST_AXES = 4, MOST_ROWS = 100, LONGEST_AXIS = 5, MOST_ELEMENT_BYTES = 70 };
 
 typedef struct window {
     int rank;
@@ -23,12 +24,20 @@ static window random_window(unsigned *seed) {
     made.array_bytes = made.element_bytes + (size_t)rand_r(seed) % 3 * made.element_bytes / 2;
     for (int axis = made.rank - 1; axis >= 0; axis--) {
         size_t before = (size_t)rand_r(seed) % 2;
-        size_t length = 1 + (size_t)rand_r(seed) % LONGEST_AXIS;
+        size_t length = 1 + (size_t)rand_r(seed) % (axis ? LONGEST_AXIS : MOST_ROWS);
         made.shape[axis] = (int64_t)length;
         made.strides[axis] = (int64_t)made.array_bytes;
         made.start += before * made.array_bytes;
         made.elements *= length;
         made.array_bytes *= before + length + (size_t)rand_r(seed) % 2;
+    }
+    return made;
+}
+
+static char *random_elements(const window *into, unsigned *seed) {
+    char *made = malloc(into->elements * into->element_bytes);
+    for (size_t i = 0; i < into->elements * into->element_bytes; i++) {
+        made[i] = (char)(1 + rand_r(seed) % 255);
     }
     return made;
 }
@@ -48,24 +57,30 @@ static void scatter_slowly(const window *into, char *array, const char *source) 
 static void every_element_reaches_its_place_and_nothing_else_changes(void **state) {
     unsigned seed = 1;
     for (int trial = 0; trial < TRIALS; trial++) {
-        window into = random_window(&seed);
-        char *source = malloc(into.elements * into.element_bytes);
-        char *actual = calloc(1, into.array_bytes);
-        char *expected = calloc(1, into.array_bytes);
-        for (size_t i = 0; i < into.elements * into.element_bytes; i++) {
-            source[i] = (char)(1 + rand_r(&seed) % 255);
+        size_t count = (size_t)rand_r(&seed) % (MOST_WINDOWS + 1);
+        window windows[MOST_WINDOWS];
+        brim_scattered pieces[MOST_WINDOWS];
+        char *arrays[MOST_WINDOWS];
+        for (size_t i = 0; i < count; i++) {
+            const window *into = &windows[i];
+            windows[i] = random_window(&seed);
+            arrays[i] = calloc(1, into->array_bytes);
+            brim_column target = {.data = arrays[i] + into->start,
+                                  .rank = into->rank,
+                                  .shape = into->shape,
+                                  .strides = into->strides,
+                                  .opaque_bytes = into->element_bytes};
+            brim_scatter_plan(&pieces[i], &target, random_elements(into, &seed));
         }
-        brim_column target = {.data = actual + into.start,
-                              .rank = into.rank,
-                              .shape = into.shape,
-                              .strides = into.strides,
-                              .opaque_bytes = into.element_bytes};
-        assert_true(brim_scatter(&target, source));
-        scatter_slowly(&into, expected, source);
-        assert_memory_equal(actual, expected, into.array_bytes);
-        free(source);
-        free(actual);
-        free(expected);
+        assert_true(brim_scatter(pieces, count));
+        for (size_t i = 0; i < count; i++) {
+            char *expected = calloc(1, windows[i].array_bytes);
+            scatter_slowly(&windows[i], expected, pieces[i].source);
+            assert_int_equal(memcmp(arrays[i], expected, windows[i].array_bytes), 0);
+            free((char *)pieces[i].source);
+            free(arrays[i]);
+            free(expected);
+        }
     }
 }
 
@@ -78,9 +93,11 @@ static void a_page_that_cannot_be_had_is_reported(void **state) {
         mmap(NULL, 2 * (size_t)page, PROT_WRITE | PROT_READ, MAP_SHARED, fileno(file), 0);
     brim_column target = {
         .data = mapping, .rank = 1, .shape = &(int64_t){2}, .strides = &page, .opaque_bytes = 1};
-    assert_false(brim_scatter(&target, "ab"));
+    brim_scattered piece;
+    brim_scatter_plan(&piece, &target, "ab");
+    assert_false(brim_scatter(&piece, 1));
     assert_ok(ftruncate(fileno(file), 2 * page));
-    assert_true(brim_scatter(&target, "ab"));
+    assert_true(brim_scatter(&piece, 1));
     assert_int_equal(mapping[page], 'b');
     munmap(mapping, 2 * (size_t)page);
     fclose(file);
