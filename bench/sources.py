@@ -1,12 +1,12 @@
 """Shuffled epochs over data as people keep it: brim.Feed beside each library's own reader.
 
-Every peer gets the same whole-set shuffle in the fastest usual way, which for Parquet and zarr is
-to load it all. Each loader runs in a new process, with the files in the page cache, and times are
-the best of a few turns. "Only decoding" is the library reading the data through on all processors,
-and keeping nothing. A reader that may not load the data must also write what it decodes somewhere,
-and gather it: the "limit" is that same loop writing each buffer to a file as it comes, with no
-check and in no order, plus one of brim's later epochs. Memory is measured over links to one shard.
-Files go to TMPDIR, which needs room for a whole copy.
+Every peer gets the same whole-set shuffle in the fastest usual way, which for Parquet, Feather and
+zarr is to load it all. Each loader runs in a new process, with the files in the page cache, and
+times are the best of a few turns. "Only decoding" is the library reading the data through on all
+processors, and keeping nothing. A reader that may not load the data must also write what it decodes
+somewhere, and gather it: the "limit" is that same loop writing each buffer to a file as it comes,
+with no check and in no order, plus one of brim's later epochs. Memory is measured over links to one
+shard. Files go to TMPDIR, which needs room for a whole copy.
 """
 
 from __future__ import annotations
@@ -36,11 +36,12 @@ import pyarrow.parquet as pq
 import zarr
 from feeding import THREADS, print_head, print_row
 from PIL import Image
+from pyarrow import feather
 
 import brim
 from brim._data import files, tiles, zarr_reading
 
-BATCH, WIDTH, SHARDS = 256, 128, 16
+BATCH, WIDTH, SCALARS, SHARDS = 256, 128, 32, 16
 DATA_BYTES = 500_000_000
 PHOTOS = 1100
 SHARD_ROWS = 125_000  # of 64 MB, for the table of memory
@@ -64,6 +65,12 @@ def tokens(rows: int) -> Any:
     offsets = np.append(0, random.integers(1, 2 * WIDTH, rows).cumsum())
     values = random.integers(0, 50_000, offsets[-1], np.int32)
     return pa.table({"x": pa.ListArray.from_arrays(offsets, values), "y": np.arange(rows)})
+
+
+def scalars(rows: int) -> Any:
+    """Of as many bytes as `vectors`."""
+    columns = matrix(rows).reshape(SCALARS, -1)
+    return pa.table({str(number): column for number, column in enumerate(columns)})
 
 
 def batches_of_rows(count: int) -> Iterator[Any]:
@@ -111,11 +118,17 @@ def to_arrays(table: Any) -> Any:
 
 
 def loaded_parquet() -> Epoch:
-    table = pq.read_table(glob.glob("*.parquet")).combine_chunks()
-    if not pa.types.is_fixed_size_list(table["x"].type):
+    return loaded(pq.read_table(glob.glob("*.parquet")).combine_chunks())
+
+
+def loaded(table: Any) -> Epoch:
+    if "x" not in table.column_names:
+        arrays = [column.to_numpy() for column in table.columns]
+    elif pa.types.is_fixed_size_list(table["x"].type):
+        arrays = to_arrays(table)
+    else:
         return lambda: (to_arrays(table.take(rows)) for rows in batches_of_rows(len(table)))
-    x, y = to_arrays(table)
-    return lambda: ((x.take(rows, 0), y.take(rows)) for rows in batches_of_rows(len(x)))
+    return lambda: ([each.take(rows, 0) for each in arrays] for rows in batches_of_rows(len(table)))
 
 
 def on_threads(pieces: Iterable[Any], decode: Callable[[Any], Iterable[Any]], keeps: bool) -> None:
@@ -141,6 +154,25 @@ def decode_parquet(keeps: bool) -> None:
             yield from (column.buffers()[-1] for column in batch.columns)
 
     on_threads(glob.glob("*.parquet"), decode, keeps)
+
+
+def write_feather(rows: int) -> None:
+    feather.write_feather(vectors(rows), "x.feather")
+
+
+def loaded_feather() -> Epoch:
+    return loaded(feather.read_table("x.feather").combine_chunks())
+
+
+def decode_feather(keeps: bool) -> None:
+    def opened() -> Any:
+        options = pa.ipc.IpcReadOptions(use_threads=False)
+        return pa.ipc.open_file(pa.memory_map("x.feather"), options=options)
+
+    def decode(number: int) -> Iterator[Any]:
+        return (column.buffers()[-1] for column in opened().get_batch(number).columns)
+
+    on_threads(range(opened().num_record_batches), decode, keeps)
 
 
 def write_dataset(rows: int) -> None:
@@ -231,6 +263,10 @@ CASES = {
     "Shards of .npy, 128 float32": Case(write_npy, lambda: "x-*.npy", "NumPy", numpy_shards),
     "Parquet, 128 float32 and a label": on_parquet(vectors),
     "Parquet, up to 255 tokens and a label": on_parquet(tokens),
+    f"Parquet, {SCALARS} columns of float32": on_parquet(scalars),
+    "Feather, 128 float32 and a label": Case(
+        write_feather, lambda: "x.feather", "pyarrow", loaded_feather, decode_feather
+    ),
     "Hugging Face, up to 255 tokens and a label": Case(
         write_dataset, lambda: datasets.load_from_disk("saved"), "datasets", indexed_dataset
     ),
@@ -350,6 +386,10 @@ def as_given(data: Any) -> Any:
     return data
 
 
+def feather_shard(make: Callable[[int], Any]) -> Callable[[int], str]:
+    return linked(lambda path: feather.write_feather(make(SHARD_ROWS), path), ".feather")
+
+
 def parquet_shard(make: Callable[[int], Any]) -> Callable[[int], str]:
     return linked(lambda path: pq.write_table(make(SHARD_ROWS), path), ".parquet")
 
@@ -359,6 +399,9 @@ SIZED: dict[str, tuple[Callable[[int], Any], Callable[[Any], Any]]] = {
     "Shards of .npy": (linked(lambda path: np.save(path, matrix(SHARD_ROWS)), ".npy"), as_given),
     "Parquet, vectors": (parquet_shard(vectors), as_given),
     "Parquet, tokens": (parquet_shard(tokens), as_given),
+    "Parquet, scalars": (parquet_shard(scalars), as_given),
+    "Feather, vectors": (feather_shard(vectors), as_given),
+    "Feather, scalars": (feather_shard(scalars), as_given),
     "Arrow, tokens": (linked(write_arrow, ".arrow"), as_given),
     "Arrow with LZ4, tokens": (linked(lambda path: write_arrow(path, "lz4"), ".arrow"), as_given),
     "Hugging Face, tokens": (linked(write_arrow, ".arrow"), hugging_face),

@@ -149,14 +149,14 @@ static brim_status fill_from_file(const array *column, const brim_piece *piece, 
 static brim_status fill_from_parts(const array *column, const brim_piece *piece, char *target,
                                    char *stage, bool past_cache, brim_error *error) {
     size_t row_bytes = column->layout.row_bytes;
+    size_t pitch = (size_t)column->stride;
     int64_t distances[FOUND_ROWS];
-    brim_rows found = {brim_parts_find(&column->parts, 0, row_bytes), 1, distances, 0};
+    brim_rows found = {brim_parts_find(&column->parts, 0, pitch), 1, distances, 0};
     for (size_t done = 0; done < piece->count; done += found.count) {
         found.count = brim_min(piece->count - done, FOUND_ROWS);
         for (size_t i = 0; i < found.count; i++) {
-            distances[i] =
-                (intptr_t)brim_parts_find(&column->parts, piece->rows[done + i], row_bytes) -
-                (intptr_t)found.data;
+            distances[i] = (intptr_t)brim_parts_find(&column->parts, piece->rows[done + i], pitch) -
+                           (intptr_t)found.data;
         }
         brim_paging_ask(&column->paging, found, (brim_row_extent){row_bytes});
         BRIM_TRY(deliver(column, found, target + done * target_row_bytes(column), stage, past_cache,

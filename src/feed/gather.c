@@ -102,7 +102,9 @@ BRIM_VECTORIZED static void gather_dense(brim_rows rows, size_t bytes, char *tar
         copy_rows(rows, bytes, target, 16);
     } else if (bytes == 8) {
         copy_rows(rows, 8, target, 8);
-    } else if (bytes >= 4) {
+    } else if (bytes == 4) {
+        copy_rows(rows, 4, target, 4);
+    } else if (bytes > 4) {
         copy_rows(rows, bytes, target, 4);
     } else {
         copy_rows(rows, bytes, target, 1);

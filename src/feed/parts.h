@@ -5,7 +5,8 @@
 #include "brim/arrays.h"
 
 /* Says where the items of a brim_column are, in place of its `data`. An item is one index of its
- * first axis, and those of a part are contiguous. All of this is borrowed, and trusted. */
+ * first axis. It is contiguous, and those of a part follow at that axis's stride. All of this is
+ * borrowed, and trusted. */
 typedef struct brim_parts {
     const int64_t *firsts;    /* each part's first item, and then the total; NULL for no parts */
     const int64_t *addresses; /* of those items */
@@ -22,8 +23,7 @@ typedef struct brim_parts {
     bool is_text;
 } brim_parts;
 
-static inline const char *brim_parts_find(const brim_parts *parts, int64_t item,
-                                          size_t item_bytes) {
+static inline const char *brim_parts_find(const brim_parts *parts, int64_t item, size_t stride) {
     int64_t low = parts->buckets[item >> parts->shift];
     int64_t high = parts->buckets[(item >> parts->shift) + 1];
     while (high - low > 1) {
@@ -32,7 +32,7 @@ static inline const char *brim_parts_find(const brim_parts *parts, int64_t item,
     }
     int64_t part = parts->firsts[high] <= item ? high : low;
     return (const char *)(uintptr_t)parts->addresses[part] +
-           (size_t)(item - parts->firsts[part]) * item_bytes;
+           (size_t)(item - parts->firsts[part]) * stride;
 }
 
 /* As brim_arrays_open, with the parts of each column, or NULL. Their files have `mapped_bytes`. */

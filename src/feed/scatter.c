@@ -28,12 +28,19 @@ BRIM_INLINE void take_turn_in_units(const brim_scattered *piece, size_t first, s
     brim_axis run = layout->run;
     ptrdiff_t row_stride = piece->row_stride;
     char *start = piece->target + (ptrdiff_t)first * row_stride;
-    for (size_t left = brim_min(turn_rows, piece->rows - first); left;
-         left--, start += row_stride) {
+    ptrdiff_t ahead = (ptrdiff_t)turn_rows * row_stride;
+    size_t left = brim_min(turn_rows, piece->rows - first);
+    if (layout->row_bytes == bytes) { /* one element, which is not worth the loops below */
+        for (; left; left--, start += row_stride, source += bytes) {
+            __builtin_prefetch(start + ahead, 1);
+            brim_copy_in_units(start, source, bytes, unit);
+        }
+    }
+    for (; left; left--, start += row_stride) {
         ptrdiff_t offset = 0;
         do {
             char *restrict target = start + offset;
-            __builtin_prefetch(target + (ptrdiff_t)turn_rows * row_stride, 1);
+            __builtin_prefetch(target + ahead, 1);
 #pragma GCC unroll 4
             for (size_t i = 0; i < run.length; i++, source += bytes, target += run.stride) {
                 brim_copy_in_units(target, source, bytes, unit);

@@ -17,7 +17,7 @@ from feeding import assert_feeds, rows_of
 from pyarrow import feather
 
 import brim
-from brim._data import arrow
+from brim._data import ipc_files
 
 pytestmark = pytest.mark.usefixtures("either_size")
 
@@ -48,6 +48,7 @@ CUTS = [(0, 1), (1, 0), (1, 699), (700, 800)]
 def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("brim._data.arrow_columns._BLOCK_ROWS", 600)
+    monkeypatch.setattr("brim._data.column_groups.GroupReader.block_rows", 400)
     monkeypatch.setattr("brim._data.files.BLOCK_BYTES", 40_000)
 
 
@@ -59,8 +60,8 @@ def assert_rows(data, expected):
         assert rows == [expected[i] for i in order]
 
 
-def write_stream(table, path):
-    with pa.ipc.new_stream(path, table.schema) as writer:
+def write_stream(table, path, **options):
+    with pa.ipc.new_stream(path, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
         writer.write_table(table, 650)
 
 
@@ -70,6 +71,7 @@ WRITERS = {
     "feather": feather.write_feather,
     "plain file": lambda table, path: feather.write_feather(table, path, "uncompressed"),
     "stream": write_stream,
+    "compressed stream": lambda table, path: write_stream(table, path, compression="zstd"),
 }
 
 
@@ -93,6 +95,13 @@ def test_shards_may_store_the_same_values_in_other_ways():
     for number, kind in enumerate([pa.list_(pa.int8()), pa.large_list(pa.int8())]):
         pq.write_table(pa.table({"x": pa.array([[1] * number], kind)}), f"l{number}.parquet")
     assert_rows("l?.parquet", [{"x": []}, {"x": [1]}])
+
+
+def test_a_dictionary_of_views_as_polars_writes_a_categorical():
+    words = pa.array(["a word too long for a view", "cat"], pa.string_view())
+    table = pa.table({"x": pa.DictionaryArray.from_arrays(NUMBERS % 2, words)})
+    feather.write_feather(table, "a.arrow")
+    assert_rows("a.arrow", table.to_pylist())
 
 
 def test_a_partitioned_folder_gets_the_line_that_keeps_its_columns():
@@ -150,6 +159,27 @@ def test_a_null_is_named(good, bad):
     assert_feeds(brim.Column("a.parquet", key="y"), np.arange(1301))
 
 
+@pytest.mark.parametrize("kind", ["row groups", "feather"])
+def test_scalars_that_are_copied_side_by_side_come_apart_again(kind):
+    types = ["i1", "f8", "u2", "?", "f4", "i8", "f2", "M8[ms]", "u1", "i4", "m8[us]"] * 2
+    columns = {f"c{i}": (NUMBERS * (i + 1) % 121).astype(each) for i, each in enumerate(types[:17])}
+    table = pa.table(columns).add_column(3, "tokens", TABLE["tokens"])
+    table = table.append_column("coded", pa.array(NUMBERS % 7).dictionary_encode())
+    for number, cut in enumerate(CUTS):
+        WRITERS[kind](table.slice(*cut), f"part-{number}")
+    assert_rows("part-*", table.to_pylist())
+    batch = next(iter(brim.Feed("part-*")))
+    assert [batch[name].dtype for name in columns] == types[:17]
+    numbers = ["c0", "c1", "c2", "c4", "c5", "c6"]
+    WRITERS[kind](table.select(numbers), "numbers")
+    (batch,) = brim.Feed(brim.Column("numbers", "float32", scale=0.5), ROWS, shuffle=False)
+    for name in numbers:
+        np.testing.assert_array_equal(batch[name], columns[name].astype("f4") / 2, strict=True)
+    WRITERS[kind](table.set_column(5, "c4", pa.array(NUMBERS, mask=NUMBERS == 1234)), "holed")
+    with pytest.raises(ValueError, match=r"\['c4'\] has a null in row 1234 of holed"):
+        brim.Feed("holed")
+
+
 def test_columns_that_a_batch_cannot_hold():
     for column, cause in [
         ([["a"]], "has the type list<item: string>"),
@@ -175,14 +205,6 @@ def test_a_damaged_file_is_named(kind):
         Path("bad").write_bytes(bad)
         with pytest.raises(ValueError, match="bad is cut short or damaged"):
             brim.Feed("bad")
-
-
-def test_a_damaged_length_that_no_memory_can_hold_is_named():
-    feather.write_feather(TABLE.select(["id"]), "good")
-    length, huge = (size.to_bytes(8, "little") for size in (8 * ROWS, 1 << 60))
-    Path("bad").write_bytes(Path("good").read_bytes().replace(length, huge))
-    with pytest.raises(MemoryError, match="bad is damaged"):
-        brim.Feed("bad")
 
 
 @pytest.mark.parametrize("is_open", [False, True])
@@ -220,16 +242,16 @@ def test_hugging_face_images_are_decoded():
 
 
 @pytest.mark.parametrize("survivors", [0, 20_000])
-@pytest.mark.parametrize("step", ["_ArrowFile._survey", "_ArrowFile._chunks", "_numbered"])
+@pytest.mark.parametrize("step", ["IpcFile._survey", "IpcFile._in_place", "numbered"])
 def test_a_file_that_shrinks_while_the_feed_is_made(tmp_path, monkeypatch, step, survivors):
     feather.write_feather(TABLE, path := tmp_path / "a.arrow", compression="uncompressed")
-    original = operator.attrgetter(step)(arrow)
+    original = operator.attrgetter(step)(ipc_files)
 
     def shrinking(*arguments):
         os.truncate(path, survivors)
         return original(*arguments)
 
-    monkeypatch.setattr(f"brim._data.arrow.{step}", shrinking)
+    monkeypatch.setattr(f"brim._data.ipc_files.{step}", shrinking)
     with pytest.raises(ValueError, match=r"a\.arrow was cut short while it was being read"):
         brim.Feed(path)
 

@@ -1,140 +1,37 @@
-"""Turns a column of Arrow arrays into what the C feed reads."""
+"""Turns columns of Arrow arrays into what the C feed reads."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
 import itertools
 import operator
 import sys
-from collections.abc import Iterable, Iterator
-from typing import Any, Callable, NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from brim._data import files, read_ahead
+from brim._data import read_ahead
+from brim._data.arrow_arrays import (
+    is_list,
+    is_scalar,
+    is_text,
+    is_type,
+    items_of,
+    lengths_of,
+    plain,
+    scalars,
+    text_of,
+)
+from brim._data.arrow_chunks import ArrowColumn, Chunk
+from brim._data.column_groups import GroupReader, group_readers
 from brim._data.files import Store
 from brim._data.parts import Joined, Joiner, Part, Ragged, borrowed
 from brim._data.tables import Array
 
 _FEWEST_BORROWED_BYTES = 4096  # shorter chunks are quicker to find once they are copied together
 _BLOCK_ROWS = 1 << 20  # of a chunk at a time, so that their lengths and offsets stay small
-
-
-class Chunk(NamedTuple):
-    array: Any  # pyarrow's
-    place: str  # for messages: the file or table
-    first_row: int  # in that
-    owner: Any = None  # keeps the array's buffers for good, if anything does
-    mapping: range | None = None  # of the file in which those buffers are
-
-
-@dataclasses.dataclass(frozen=True)
-class ArrowColumn:
-    source: str
-    reason: str  # why it may have to be copied
-    type: Any
-    sections: Callable[[], Iterable[Iterator[Chunk]]]  # its chunks, in runs
-    is_slow: bool = False  # to decode, so that its sections are worth a thread each
-    copied_rows: int = 0  # if it is known that all must be
-
-
-@functools.cache
-def _tests(names: tuple[str, ...]) -> list[Callable[[Any], bool]]:
-    """Those that this version of pyarrow has."""
-    types = sys.modules["pyarrow"].types
-    return [getattr(types, f"is_{name}") for name in names if hasattr(types, f"is_{name}")]
-
-
-def _is(kind: Any, *names: str) -> bool:
-    return any(test(kind) for test in _tests(names))
-
-
-def _is_list(kind: Any) -> bool:
-    return _is(kind, "list", "large_list", "fixed_size_list")
-
-
-def _is_text(kind: Any) -> bool:
-    return _is(kind, "string", "large_string", "string_view") or _is(
-        kind, "binary", "large_binary", "binary_view", "fixed_size_binary"
-    )
-
-
-def meaning(kind: Any) -> object:
-    """Equal for types that give the same batches. Writers choose among those for each file."""
-    if _is(kind, "dictionary"):
-        return meaning(kind.value_type)
-    if _is_list(kind):
-        return getattr(kind, "list_size", None), meaning(kind.value_type)
-    if _is(kind, "struct"):
-        return [(field.name, meaning(field.type)) for field in kind]
-    return "text" if _is_text(kind) else kind
-
-
-def nested(column: ArrowColumn) -> Any:
-    """The column, or for a struct a dict of its fields."""
-
-    def sections(index: int) -> Iterator[Iterator[Chunk]]:
-        for section in column.sections():
-            yield (chunk._replace(array=chunk.array.flatten()[index]) for chunk in section)
-
-    if not _is(column.type, "struct"):
-        return column
-    return {
-        field.name: nested(
-            dataclasses.replace(
-                column, type=field.type, sections=functools.partial(sections, index)
-            )
-        )
-        for index, field in enumerate(column.type)
-    }
-
-
-def _plain(array: Any) -> Any:
-    """Without an extension type or a dictionary."""
-    array = getattr(array, "storage", array)
-    return array.dictionary_decode() if _is(array.type, "dictionary") else array
-
-
-def _numbers(array: Any) -> Array:
-    """As `to_numpy`, for integers or floats with no null. That imports pandas, which is slow."""
-    kind = "f" if _is(array.type, "floating") else "i" if _is(array.type, "signed_integer") else "u"
-    size = array.type.bit_width // 8
-    data = array.buffers()[1].slice(array.offset * size) if len(array) else b""
-    return np.frombuffer(data, f"{kind}{size}", len(array))
-
-
-def _lengths(lists: Any) -> Array:
-    if _is(lists.type, "fixed_size_list") or not len(lists):
-        return np.full(len(lists), getattr(lists.type, "list_size", 0), np.int64)
-    return np.diff(_numbers(lists.offsets)).astype(np.int64, copy=False)
-
-
-def _items(lists: Any) -> Any:
-    """As `flatten`, for lists with no null. That imports pyarrow.compute, which is slow."""
-    if _is(lists.type, "fixed_size_list") or not len(lists):
-        size = getattr(lists.type, "list_size", 0)
-        return lists.values.slice(lists.offset * size, len(lists) * size)
-    offsets = lists.offsets
-    return lists.values[offsets[0].as_py() : offsets[-1].as_py()]
-
-
-def _first_null(array: Any) -> int | None:
-    """A row that is null, or that has a null in it."""
-    array = _plain(array)
-    if array.null_count:
-        return int(array.is_null().index(True).as_py())
-    inner = _first_null(_items(array)) if _is_list(array.type) else None
-    return None if inner is None else int(np.searchsorted(_lengths(array).cumsum(), inner, "right"))
-
-
-def _text(array: Any) -> tuple[Array, Array]:
-    """The bytes of all the strings, and the length of each."""
-    array = array.cast(sys.modules["pyarrow"].large_binary())
-    _, offsets, data = array.buffers()
-    bounds = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
-    return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], np.diff(bounds)
 
 
 class _Block(NamedTuple):
@@ -148,7 +45,8 @@ class _Block(NamedTuple):
 
 class _Reader:
     def __init__(self, name: str, column: ArrowColumn, store: Store) -> None:
-        self._name, self._type, self._copied_rows = name, column.type, column.copied_rows
+        self.names, self.sections, self.block_rows = [name], column.sections, _BLOCK_ROWS
+        self._name, self._type, self._decoding = name, column.type, column.decoding
         self._values, self._lengths, self._offsets = (
             Joiner(column.source, column.reason, store) for _ in range(3)
         )
@@ -160,12 +58,7 @@ class _Reader:
 
     def keep(self, chunk: Chunk) -> _Block:
         """On any thread, and in any order."""
-        row = _first_null(chunk.array)
-        if row is not None:
-            raise ValueError(
-                f"{self._name} has a null in row {chunk.first_row + row} of {chunk.place}: fill "
-                "or drop the nulls, or pick other columns with brim.Column(data, key=...)"
-            )
+        chunk.refuse_nulls(self._name)
         items, lengths = self._split(chunk.array)
         address = items.ctypes.data
         if chunk.mapping:
@@ -176,8 +69,7 @@ class _Reader:
         if lasts and items.flags.c_contiguous and items.nbytes >= _FEWEST_BORROWED_BYTES:
             part = borrowed(items, chunk.owner, chunk.mapping)
         else:
-            # What is bound for a file would only pass through memory, and use up the room there.
-            may_load = items.nbytes * self._copied_rows <= files.LOADED_BYTES * len(chunk.array)
+            may_load = not self._decoding or self._decoding.may_load(items.nbytes, len(chunk.array))
             part = self._values.copied(items, may_load)
         return _Block(len(chunk.array), part, items[:0].copy(), lengths)
 
@@ -194,32 +86,30 @@ class _Reader:
 
     def _split(self, given: Any) -> tuple[Array, Array | None]:
         """The items of all the rows, and how many each row has, unless each is one."""
-        array = _plain(given)
-        if _is_text(array.type):
+        array = plain(given)
+        if is_text(array.type):
             self._is_text = True
-            return _text(array)
-        if _is(array.type, "list", "large_list"):
-            return self._dense(_items(array)), _lengths(array)
+            return text_of(array)
+        if is_type(array.type, "list", "large_list"):
+            return self._dense(items_of(array)), lengths_of(array)
         return self._dense(given), None
 
     def _dense(self, array: Any) -> Array:
         if hasattr(array, "to_numpy_ndarray") and len(array):  # a tensor of fixed shape
             return array.to_numpy_ndarray()
-        array = _plain(array)
-        if _is_list(array.type):
-            items = self._dense(_items(array))
+        array = plain(array)
+        if is_list(array.type):
+            items = self._dense(items_of(array))
             length = len(items) // max(len(array), 1)
-            if not _is(array.type, "fixed_size_list") and (_lengths(array) != length).any():
+            if not is_type(array.type, "fixed_size_list") and (lengths_of(array) != length).any():
                 raise self._uneven()
             return items.reshape(len(array), length, *items.shape[1:])
-        if _is(array.type, "integer", "floating"):
-            return _numbers(array)
-        if not _is(array.type, "boolean", "timestamp", "date", "duration"):
+        if not is_scalar(array.type):
             raise TypeError(
                 f"{self._name} has the type {self._type}, and a feed takes numbers, dates, lists "
                 "of those, and strings: pick other columns with brim.Column(data, key=...)"
             )
-        return array.to_numpy(zero_copy_only=False)
+        return scalars(array)
 
     def _uneven(self) -> Exception:
         return ValueError(
@@ -243,10 +133,13 @@ class _Reader:
         if not self._is_text:
             self._lengths.copy(lengths)
 
-    def finish(self) -> Joined | Ragged:
+    def finish(self) -> list[Joined | Ragged]:
+        return [self._joined()]
+
+    def _joined(self) -> Joined | Ragged:
         if self._like is None:  # with no rows, only the type matters
-            empty = _plain(sys.modules["pyarrow"].array([], self._type))
-            self._like = np.empty(0, np.uint8) if _is_text(empty.type) else self._dense(empty)
+            empty = plain(sys.modules["pyarrow"].array([], self._type))
+            self._like = np.empty(0, np.uint8) if is_text(empty.type) else self._dense(empty)
         values = self._values.finish(self._like.dtype, self._like.shape[1:])
         if self._varies:
             integers = np.dtype(np.int64), ()
@@ -261,29 +154,36 @@ class _Reader:
 
 
 class _Task(NamedTuple):
-    reader: _Reader
+    reader: Any
     chunk: Chunk
 
     @property
     def rows(self) -> int:
         return len(self.chunk.array)
 
-    def run(self) -> tuple[_Reader, _Block]:
+    def run(self) -> tuple[Any, Any]:
         return self.reader, self.reader.keep(self.chunk)
 
 
-def _tasks(reader: _Reader, section: Iterator[Chunk]) -> Iterator[_Task]:
+def _tasks(reader: _Reader | GroupReader, section: Iterator[Chunk]) -> Iterator[_Task]:
     for chunk in section:
-        for start in range(0, len(chunk.array), _BLOCK_ROWS):
-            block = chunk.array.slice(start, _BLOCK_ROWS)
+        for start in range(0, len(chunk.array), reader.block_rows):
+            block = chunk.array.slice(start, reader.block_rows)
             yield _Task(reader, chunk._replace(array=block, first_row=chunk.first_row + start))
 
 
 def read_columns(columns: dict[str, ArrowColumn], store: Store) -> list[Joined | Ragged]:
-    """Takes them by name. Lists of one length make an axis of the array, and others are ragged."""
-    readers = {_Reader(name, column, store): column for name, column in columns.items()}
-    sections = (_tasks(reader, each) for reader in readers for each in readers[reader].sections())
-    if all(column.is_slow for column in columns.values()):
+    """Takes some of one source's, by name.
+
+    Lists of one length make an axis of the array, and others are ragged.
+    """
+    decoding = next(iter(columns.values())).decoding
+    readers: list[_Reader | GroupReader] = []
+    readers += group_readers(columns, decoding, store) if decoding else ()
+    grouped = {name for reader in readers for name in reader.names}
+    readers += (_Reader(name, each, store) for name, each in columns.items() if name not in grouped)
+    sections = (_tasks(reader, each) for reader in readers for each in reader.sections())
+    if decoding and decoding.is_worth_threads:
         blocks = read_ahead.results(sections)
     else:
         blocks = (task.run() for section in sections for task in section)
@@ -293,4 +193,7 @@ def read_columns(columns: dict[str, ArrowColumn], store: Store) -> list[Joined |
             for _, block in group:
                 reader.add(block)
             finished[reader] = reader.finish()
-    return [finished.get(reader) or reader.finish() for reader in readers]
+    arrays: dict[str, Joined | Ragged] = {}
+    for reader in readers:
+        arrays.update(zip(reader.names, finished.get(reader) or reader.finish()))
+    return [arrays[name] for name in columns]

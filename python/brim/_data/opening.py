@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from brim._data import arrow, formats, frames, hdf5, indexed, lazy_arrays, npy, shards, structure
-from brim._data.arrow_columns import ArrowColumn, read_columns
+from brim._data.arrow_chunks import ArrowColumn
+from brim._data.arrow_columns import read_columns
 from brim._data.columns import Column, Named, converts, table_of
 from brim._data.files import FileArray, Store
 from brim._data.libraries import is_instance, require

@@ -42,10 +42,18 @@ class Joined:
     owners: Any  # of the memory
     offsets: Joined | None = None  # in one part
     is_text: bool = False
+    pitch: int = 0  # from one item to the next, if there is more between them
 
     @property
     def strides(self) -> tuple[int, ...]:
-        return dense_strides(self.shape, self.dtype)
+        first, *others = dense_strides(self.shape, self.dtype)
+        return self.pitch or first, *others
+
+    def field(self, key: str) -> Joined:
+        """Of an array of structures."""
+        dtype, offset = self.dtype.fields[key]
+        addresses, pitch = self.addresses + offset, self.dtype.itemsize
+        return dataclasses.replace(self, dtype=dtype, addresses=addresses, pitch=pitch)
 
     @property
     def rows(self) -> int:
@@ -85,19 +93,19 @@ def borrowed(values: Array, owner: Any, mapping: range | None) -> Part:
     return Part(len(values), values.ctypes.data, values.nbytes, owner, mapping)
 
 
-class _Copies:
+class Copies:
     """Bytes end to end: in memory while the store admits them, and then in a temporary file."""
 
     def __init__(self, source: str, reason: str, store: Store) -> None:
         self._source, self._reason, self._store = source, reason, store
         self._file: IO[bytes] | None = None
         self._loaded = bytearray()
-        self._size = 0
+        self.size = 0
 
     def add(self, data: memoryview, may_load: bool) -> int:
         """Returns the offset."""
-        offset = self._size
-        self._size += len(data)
+        offset = self.size
+        self.size += len(data)
         if may_load and not self._file and self._store.admits(len(data)):
             self._loaded += data
         elif data:
@@ -112,7 +120,7 @@ class _Copies:
         try:
             self._file = self._file or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
             # This is quicker than for the write to find room block by block.
-            os.posix_fallocate(self._file.fileno(), offset, self._size - offset)
+            os.posix_fallocate(self._file.fileno(), offset, self.size - offset)
             self._file.writelines([self._loaded, data])
             self._file.flush()
         except OSError as cause:
@@ -137,8 +145,8 @@ class Joiner:
 
     def __init__(self, source: str, reason: str, store: Store) -> None:
         # Each thread has its own, since a file takes one write at a time.
-        self._copies: dict[int, _Copies] = collections.defaultdict(
-            lambda: _Copies(source, reason, store)
+        self._copies: dict[int, Copies] = collections.defaultdict(
+            lambda: Copies(source, reason, store)
         )
         self._firsts = array.array("q", [0])
         self._places = array.array("q")

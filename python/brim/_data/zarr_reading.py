@@ -38,7 +38,7 @@ def _collector_class() -> Any:
     """zarr has had this base class for as long as its arrays have had `async_array`."""
     from zarr.buffer.cpu import NDBuffer
 
-    class Collector(NDBuffer):  # type: ignore[misc]
+    class Collector(NDBuffer):
         """Takes the place of a result, and keeps each chunk that zarr would copy into it."""
 
         def __init__(self, array: Any) -> None:

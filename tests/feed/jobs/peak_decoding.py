@@ -1,17 +1,16 @@
-"""Prints how far opening a gigabyte of Parquet, and of zarr, raises the process's peak memory.
+"""Prints how far opening a gigabyte that must be decoded raises the process's anonymous memory."""
 
-A copy is mapped only when it is whole, so until the first batch all of that peak is anonymous.
-"""
-
+import os
 import re
-import shutil
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import zarr
+from pyarrow import feather
 
 import brim
 
@@ -19,17 +18,30 @@ folder = Path(sys.argv[1])
 lengths = np.arange(1000) * 2
 lists = pa.ListArray.from_arrays(np.append(0, lengths.cumsum()), np.zeros(lengths.sum(), "int64"))
 pq.write_table(pa.table({"x": pa.chunked_array([lists] * 8)}), folder / "0.parquet")
-for shard in range(1, 16):
-    shutil.copy(folder / "0.parquet", folder / f"{shard}.parquet")
+vectors = pa.FixedSizeListArray.from_arrays(np.zeros(64_000_000), 1000)
+feather.write_feather(pa.table({"x": vectors}), folder / "0.feather")  # in one record batch
+scalars = pa.table({str(i): np.zeros(64_000) for i in range(1000)})
+feather.write_feather(scalars, folder / "0.wide")
+for suffix, shards in [("parquet", 16), ("feather", 2), ("wide", 2)]:
+    for shard in range(1, shards):
+        os.link(folder / f"0.{suffix}", folder / f"{shard}.{suffix}")
 zarr.create_array(folder / "x.zarr", shape=(128_000, 1000), dtype="int64")
 
 
-def status(name):
-    return int(re.search(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) << 10
+def anonymous():
+    return int(re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[1]) << 10
 
 
-for name in ("*.parquet", "x.zarr"):
-    Path("/proc/self/clear_refs").write_text("5")
-    before = status("VmRSS")
+def sample(sizes, is_done):
+    """The system keeps no peak of it."""
+    while not is_done.wait(0.002):
+        sizes.append(anonymous())
+
+
+for name in ("*.parquet", "*.feather", "*.wide", "x.zarr"):
+    pa.default_memory_pool().release_unused()
+    sizes, is_done = [anonymous()], threading.Event()
+    threading.Thread(target=sample, args=(sizes, is_done), daemon=True).start()
     assert brim.Feed(folder / name).rows == 128_000
-    print(name, status("VmHWM") - before)
+    is_done.set()
+    print(name, max(sizes[1:]) - sizes[0])
