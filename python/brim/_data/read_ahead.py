@@ -27,7 +27,7 @@ def results(sections: Iterator[Iterator[Task[Result]]]) -> Generator[Result, Non
     """Those of the sections' tasks, end to end. No thread outlasts the generator.
 
     The thread that decodes a chunk runs its task too, while the chunk is in its cache. So each
-    holds one chunk, however far ahead its section is.
+    holds one chunk, however far ahead its section is. An idle thread decodes the next meanwhile.
     """
     from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -36,26 +36,30 @@ def results(sections: Iterator[Iterator[Task[Result]]]) -> Generator[Result, Non
         done = []
         for task in section:
             room -= task.rows
-            job = pool.submit(advance, section, room) if has_idle_threads and room >= 0 else None
+            job = submit(section, room) if len(unfinished) < threads and room >= 0 else None
             done.append(task.run())
             if job or room < 0 or is_over:
                 return done, job or section
         return done, None
 
+    def submit(section: Iterator[Task[Result]], room: int = _ROWS_AHEAD) -> Future[Any]:
+        unfinished.add(job := pool.submit(advance, section, room))
+        job.add_done_callback(unfinished.discard)
+        return job
+
     threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
-    has_idle_threads = is_over = False
+    unfinished: set[Future[Any]] = set()
+    is_over = False
     pool = ThreadPoolExecutor(threads, "brim-feed")
     try:
-        jobs = (pool.submit(advance, section, _ROWS_AHEAD) for section in sections)
+        jobs = map(submit, sections)
         started = collections.deque(itertools.islice(jobs, threads + 1))
         while started:
-            has_idle_threads = len(started) < threads
             done, rest = started.popleft().result()
             if rest is None:
                 started.extend(itertools.islice(jobs, 1))
             else:
-                is_job = isinstance(rest, Future)
-                started.appendleft(rest if is_job else pool.submit(advance, rest, _ROWS_AHEAD))
+                started.appendleft(rest if isinstance(rest, Future) else submit(rest))
             yield from done
     finally:
         is_over = True

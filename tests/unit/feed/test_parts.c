@@ -43,6 +43,31 @@ static void each_row_is_found_in_its_part(void **state) {
     brim_source_destroy(source);
 }
 
+static void items_may_be_fields_of_larger_structures(void **state) {
+    static const struct {
+        char before;
+        uint32_t field;
+    } __attribute__((packed)) pair[] = {{0, 10}, {0, 11}}, triple[] = {{0, 12}, {0, 13}, {0, 14}};
+    const int64_t firsts[] = {0, 2, 5}, buckets[] = {0, 2}, items = 5, stride = sizeof *pair;
+    const int64_t addresses[] = {(intptr_t)pair + 1, (intptr_t)triple + 1};
+    brim_column columns[2];
+    brim_parts parts[2];
+    for (size_t i = 0; i < 2; i++) {
+        columns[i] = column_of(NULL, 1, &items, &stride, BRIM_UINT32);
+        parts[i] = (brim_parts){firsts, addresses, buckets, .shift = 3, .rows = items};
+    }
+    columns[1].batch_type = BRIM_INT16;
+    brim_source *source = NULL;
+    assert_ok(brim_arrays_open_parts(columns, parts, 2, 0, &source, NULL));
+    brim_feed *feed = feed_of(source, 5, 1);
+    brim_batch *batch = gathered(feed, (int64_t[]){4, 1, 2, 0, 3}, 5);
+    assert_memory_equal(data_of(batch, 0), ((uint32_t[]){14, 11, 12, 10, 13}), 20);
+    assert_memory_equal(data_of(batch, 1), ((int16_t[]){14, 11, 12, 10, 13}), 10);
+    brim_batch_release(batch);
+    brim_feed_destroy(feed);
+    brim_source_destroy(source);
+}
+
 static void assert_ragged(const brim_batch *batch) {
     assert_int_equal(brim_batch_column(batch, 0)->shape[1], 3);
     assert_memory_equal(data_of(batch, 0), "\0\0\0defg\0\0ab\0", 12);
@@ -90,6 +115,7 @@ static void rows_hold_their_own_numbers(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_row_is_found_in_its_part),
+        cmocka_unit_test(items_may_be_fields_of_larger_structures),
         cmocka_unit_test(ragged_rows_are_padded_and_a_copy_outlives_its_original),
         cmocka_unit_test(rows_hold_their_own_numbers),
     };
