@@ -48,8 +48,7 @@ CUTS = [(0, 1), (1, 0), (1, 699), (700, 800)]
 def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("brim._data.arrow_columns._BLOCK_ROWS", 600)
-    monkeypatch.setattr("brim._data.column_groups.GroupReader.block_rows", 400)
-    monkeypatch.setattr("brim._data.files.BLOCK_BYTES", 40_000)
+    monkeypatch.setattr("brim._data.files.BLOCK_BYTES", 15_000)
 
 
 def assert_rows(data, expected):
@@ -131,7 +130,8 @@ def test_only_lists_that_vary_are_padded():
     assert (values.tolist(), lengths.tolist()) == ([[0, 0], [2, 0], [3, 4]], [0, 1, 2])
 
 
-def test_plain_arrow_is_not_copied_and_a_copy_is_announced_once(capfd, either_size):
+def test_plain_arrow_is_not_copied_and_a_copy_is_announced_once(capfd, monkeypatch, either_size):
+    monkeypatch.setattr("brim._data.files.BLOCK_BYTES", 40_000)  # smaller blocks would be copied
     WRITERS["plain file"](TABLE.select(["id", "even", "fixed"]).slice(0, 1200), "a.arrow")
     pq.write_table(TABLE, "a.parquet")
     feed = brim.Feed("a.arrow"), brim.Feed("a.parquet")

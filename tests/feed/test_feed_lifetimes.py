@@ -99,5 +99,5 @@ def test_a_feed_imports_no_framework():
 def test_a_gigabyte_that_must_be_decoded_is_not_kept_in_memory(tmp_path):
     output = finish([sys.executable, JOBS / "peak_decoding.py", tmp_path], ON_THE_CPU)
     peaks = dict(line.split() for line in output.splitlines() if not line.startswith("brim:"))
-    assert len(peaks) == 4
+    assert len(peaks) == 6
     assert all(int(peak) < 256 * MIB for peak in peaks.values()), peaks

@@ -91,7 +91,8 @@ def open_files(source: str, paths: Sequence[str], store: Store) -> tuple[dict[st
     rows, decoding = [file.rows for file in opened], None
     if full and all(file.is_copied for file in full):
         size = sum(map(os.path.getsize, paths)) // -(-len(first.schema) // MOST_FIELDS)
-        decoding = Decoding(sum(rows), size > _FEWEST_THREADED_BYTES, batches)
+        threads = min(file.most_threads for file in full) if size > _FEWEST_THREADED_BYTES else 1
+        decoding = Decoding(sum(rows), threads, batches)
     return _columns(source, first.reason, first.schema, sections, decoding), rows
 
 

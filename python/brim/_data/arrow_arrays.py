@@ -96,6 +96,25 @@ def items_of(lists: Any) -> Any:
     return lists.values[offsets[0].as_py() : offsets[-1].as_py()]
 
 
+def scratch_bytes(array: Any) -> int:
+    """About what it takes to view the array, or to put a record batch's scalars side by side."""
+    if hasattr(array, "num_columns"):
+        return int(16 * array.num_columns * len(array))
+    array = getattr(array, "storage", array)
+    kind, rows = array.type, len(array)
+    if is_type(kind, "integer", "floating") or not rows:
+        return 0
+    if is_list(kind):
+        return (0 if hasattr(kind, "list_size") else 16 * rows) + scratch_bytes(items_of(array))
+    if is_type(kind, "dictionary"):
+        values = array.dictionary
+        return int(rows * (16 + values.get_total_buffer_size() // max(len(values), 1)))
+    if is_type(kind, "string_view", "binary_view"):  # each of which starts with its length
+        views = np.frombuffer(array.buffers()[1], np.int32, 4 * rows, 16 * array.offset)
+        return 16 * rows + int(views[::4].sum(dtype=np.int64))
+    return rows if is_type(kind, "boolean") else 16 * rows
+
+
 def first_null(array: Any) -> int | None:
     """A row that is null, or that has a null in it."""
     array = plain(array)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Callable, NamedTuple
 
 from brim._data import files
-from brim._data.arrow_arrays import first_null, is_type
+from brim._data.arrow_arrays import first_null, is_type, scratch_bytes
 
 
 class Chunk(NamedTuple):
@@ -20,6 +21,17 @@ class Chunk(NamedTuple):
 
     def column(self, field: str) -> Chunk:
         return self._replace(array=self.array.column(field))
+
+    def blocks(self) -> Iterator[Chunk]:
+        """Its rows in order, cut so that the memory to work on each stays small."""
+        rows, size = len(self.array), scratch_bytes(self.array)
+        if rows == 1 or size <= files.BLOCK_BYTES:
+            yield from [self] if rows else []
+            return
+        step = math.ceil(rows / math.ceil(size / files.BLOCK_BYTES))
+        for start in range(0, rows, step):
+            block = self.array.slice(start, step)
+            yield from self._replace(array=block, first_row=self.first_row + start).blocks()
 
     def refuse_nulls(self, name: str) -> None:
         row = first_null(self.array)
@@ -37,7 +49,7 @@ class Decoding(NamedTuple):
     """Of files that are copied whole."""
 
     rows: int
-    is_worth_threads: bool
+    threads: int  # that are worth starting, and that have room
     sections: Callable[[Sequence[str]], Sections]  # of record batches with those fields
 
     def may_load(self, size: int, rows: int) -> bool:

@@ -31,7 +31,7 @@ from brim._data.parts import Joined, Joiner, Part, Ragged, borrowed
 from brim._data.tables import Array
 
 _FEWEST_BORROWED_BYTES = 4096  # shorter chunks are quicker to find once they are copied together
-_BLOCK_ROWS = 1 << 20  # of a chunk at a time, so that their lengths and offsets stay small
+_BLOCK_ROWS = 1 << 19  # whose lengths and offsets are made at a time
 
 
 class _Block(NamedTuple):
@@ -45,7 +45,7 @@ class _Block(NamedTuple):
 
 class _Reader:
     def __init__(self, name: str, column: ArrowColumn, store: Store) -> None:
-        self.names, self.sections, self.block_rows = [name], column.sections, _BLOCK_ROWS
+        self.names, self.sections = [name], column.sections
         self._name, self._type, self._decoding = name, column.type, column.decoding
         self._values, self._lengths, self._offsets = (
             Joiner(column.source, column.reason, store) for _ in range(3)
@@ -166,10 +166,7 @@ class _Task(NamedTuple):
 
 
 def _tasks(reader: _Reader | GroupReader, section: Iterator[Chunk]) -> Iterator[_Task]:
-    for chunk in section:
-        for start in range(0, len(chunk.array), reader.block_rows):
-            block = chunk.array.slice(start, reader.block_rows)
-            yield _Task(reader, chunk._replace(array=block, first_row=chunk.first_row + start))
+    return (_Task(reader, block) for chunk in section for block in chunk.blocks())
 
 
 def read_columns(columns: dict[str, ArrowColumn], store: Store) -> list[Joined | Ragged]:
@@ -183,8 +180,8 @@ def read_columns(columns: dict[str, ArrowColumn], store: Store) -> list[Joined |
     grouped = {name for reader in readers for name in reader.names}
     readers += (_Reader(name, each, store) for name, each in columns.items() if name not in grouped)
     sections = (_tasks(reader, each) for reader in readers for each in reader.sections())
-    if decoding and decoding.is_worth_threads:
-        blocks = read_ahead.results(sections)
+    if decoding and decoding.threads > 1:
+        blocks = read_ahead.results(sections, decoding.threads)
     else:
         blocks = (task.run() for section in sections for task in section)
     finished = {}  # as soon as possible, since each holds open files until then

@@ -20,8 +20,6 @@ MOST_FIELDS = 8  # in a group. Parquet takes up to 3 MiB to decode each, on ever
 
 
 class GroupReader:
-    block_rows = 1 << 16  # put side by side at a time
-
     def __init__(self, columns: dict[str, ArrowColumn], decoding: Decoding, store: Store) -> None:
         self.names = list(columns)
         self._fields = {name: str(column.field) for name, column in columns.items()}

@@ -15,6 +15,10 @@ from brim._data.arrow_chunks import Sections, numbered, rows_in_block
 from brim._data.libraries import require
 from brim._data.table_files import TableFile
 
+_VALUE_BYTES = 16  # at most, with its levels and the reader's room to grow
+_STRINGS_IN_PAGE = 1024  # however long: pyarrow's writer looks at a page's size no sooner
+_PAGE_BYTES = 20 << 20  # on all threads at once. Its reader holds a page about four times over.
+
 _Groups = dict[int, list[Any]]  # for the number of a row group, the metadata of the wanted columns
 
 
@@ -69,6 +73,18 @@ class ParquetFile(TableFile):
         self._leaves = collections.defaultdict(list)
         for leaf, names in enumerate(file.reader.column_paths):
             self._leaves[names[0]].append(leaf)
+        self.most_threads = min(_PAGE_BYTES // self._largest_page(), self.most_threads)
+
+    def _largest_page(self) -> int:
+        """Of strings, by their average length, since the file does not say."""
+        schema = self._metadata.schema
+        leaves = [n for n in range(len(schema)) if schema.column(n).physical_type == "BYTE_ARRAY"]
+        chunks = (group.column(leaf) for group in self._groups for leaf in leaves)
+        pages = (
+            each.total_uncompressed_size // max(each.num_values / _STRINGS_IN_PAGE, 1)
+            for each in chunks
+        )
+        return int(max([1, *pages]))
 
     def _reader(self, source: Any, metadata: Any = None) -> Any:
         # With a buffer, pyarrow reads a page at a time, and not a whole row group.
@@ -118,7 +134,9 @@ class ParquetFile(TableFile):
         limits, has_strings = [1 << 15], False
         for number, leaves in groups.items():
             rows = self._groups[number].num_rows
-            size = sum(max(8 * leaf.num_values, leaf.total_uncompressed_size) for leaf in leaves)
+            size = sum(
+                max(_VALUE_BYTES * leaf.num_values, leaf.total_uncompressed_size) for leaf in leaves
+            )
             limits += [rows_in_block(rows, size)] if rows else []
             has_strings |= any("BYTE_ARRAY" in leaf.physical_type for leaf in leaves)
         if has_strings and (sample := next(read(16), None)):

@@ -8,7 +8,6 @@ import os
 from collections.abc import Generator, Iterator
 from typing import Any, Protocol, TypeVar
 
-_MOST_THREADS = 4
 _ROWS_AHEAD = 1 << 20  # of a section, for each of which a result may hold a length
 
 Result = TypeVar("Result", covariant=True)
@@ -23,7 +22,9 @@ class Task(Protocol[Result]):
     def run(self) -> Result: ...
 
 
-def results(sections: Iterator[Iterator[Task[Result]]]) -> Generator[Result, None, None]:
+def results(
+    sections: Iterator[Iterator[Task[Result]]], most_threads: int
+) -> Generator[Result, None, None]:
     """Those of the sections' tasks, end to end. No thread outlasts the generator.
 
     The thread that decodes a chunk runs its task too, while the chunk is in its cache. So each
@@ -47,7 +48,7 @@ def results(sections: Iterator[Iterator[Task[Result]]]) -> Generator[Result, Non
         job.add_done_callback(unfinished.discard)
         return job
 
-    threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
+    threads = min(len(os.sched_getaffinity(0)), most_threads)
     unfinished: set[Future[Any]] = set()
     is_over = False
     pool = ThreadPoolExecutor(threads, "brim-feed")

@@ -15,6 +15,7 @@ class TableFile:
     schema: Any
     rows: int
     is_copied = True  # whatever its columns are
+    most_threads = 4  # that have room to decode it
     reason: str  # why a column may have to be copied
 
     def __init__(self, source: str, path: str, store: Store) -> None:
