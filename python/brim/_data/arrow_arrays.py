@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import functools
 import sys
-from typing import Any, Callable
+from typing import Any
 
 import numpy as np
 
 from brim._data.tables import Array
 
 _SCALARS = "integer", "floating", "boolean", "timestamp", "date", "duration"
-
-
-@functools.cache
-def _tests(names: tuple[str, ...]) -> list[Callable[[Any], bool]]:
-    """Those that this version of pyarrow has."""
-    types = sys.modules["pyarrow"].types
-    return [getattr(types, f"is_{name}") for name in names if hasattr(types, f"is_{name}")]
+_answers: dict[tuple[int, tuple[str, ...]], bool] = {}  # which every chunk asks for again
 
 
 def is_type(kind: Any, *names: str) -> bool:
-    return any(test(kind) for test in _tests(names))
+    """No type has a name that this version of pyarrow lacks."""
+    key = kind.id, names
+    if key not in _answers:
+        tests = (getattr(sys.modules["pyarrow"].types, f"is_{name}", None) for name in names)
+        _answers[key] = any(test(kind) for test in tests if test)
+    return _answers[key]
 
 
 def is_list(kind: Any) -> bool:
